@@ -1,0 +1,31 @@
+"""Money is an integer count of a currency's smallest unit, called cents whatever the currency."""
+
+from decimal import Decimal
+
+# 10,000 lines at this bound still sum inside 64 bits.
+MAX_AMOUNT_CENTS = 10**13
+
+_DECIMALS = {
+    **dict.fromkeys("BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF".split(), 0),  # noqa: SIM905
+    **dict.fromkeys("BHD IQD JOD KWD LYD OMR TND".split(), 3),  # noqa: SIM905
+}
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
+
+
+def decimals(currency: str) -> int:
+    """Digits after the point, by ISO 4217."""
+    return _DECIMALS.get(currency, 2)
+
+
+def share_of(cents: int, share_pct: Decimal) -> int:
+    """Floor the share of the amount's size, so that a reversal cancels its claim exactly."""
+    numerator, denominator = share_pct.as_integer_ratio()
+    worth = abs(cents) * numerator // (denominator * 100)
+    return worth if cents >= 0 else -worth
+
+
+def format_money(cents: int, currency: str) -> str:
+    places = decimals(currency)
+    whole, fraction = divmod(abs(cents), 10**places)
+    number = f"{whole:,}.{fraction:0{places}d}" if places else f"{whole:,}"
+    return f"{'-' if cents < 0 else ''}{_SIGNS.get(currency, currency + ' ')}{number}"

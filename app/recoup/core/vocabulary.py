@@ -1,0 +1,57 @@
+"""The closed lists of words that decisions are made of."""
+
+from typing import Literal
+
+FindingClass = Literal[
+    "supplier_defect", "no_fault_found", "customer_induced", "install_error", "rolled_up_line"
+]
+ProposedClass = Literal[FindingClass, "unclear"]
+
+# In the order that picks a packet's exclusion from its lines'.
+LineExclusion = Literal[
+    "rolled_up_line",
+    "outside_agreement",
+    "no_fault_found",
+    "customer_induced",
+    "install_error",
+    "notice_time_barred",
+    "labour_not_recoverable",
+]
+Exclusion = Literal[LineExclusion, "none"]
+
+# In the order that picks a packet's state from the rows that apply to it.
+RegisterState = Literal["disputed", "suspended", "none", "expired", "active"]
+
+Outcome = Literal[
+    "IN-DISPUTE",
+    "EVIDENCE-SHORT",
+    "NO-AGREEMENT",
+    "OVER-RECOVERED",
+    "NO-RECOVERY",
+    "PART-RECOVERY",
+    "FULL-RECOVERY",
+]
+Memo = Literal["DRAFT", "HOLD", "NO-MEMO"]
+Basis = Literal["coded", "model_read", "cross_checked", "reviewed", "open"]
+
+QuestionReason = Literal[
+    "register_missing",
+    "uncoded_finding",
+    "not_notified",
+    "notice_before_repair",
+    "part_near_match",
+    "duplicate_claim",
+    "unmatched_reversal",
+    "possible_roll_up",
+    "model_conflict",
+    "negative_credit",
+    "claims_dropped",
+    "flagged",
+]
+AlertKind = Literal[
+    "held", "released", "draft_withdrawn", "stranded", "over_recovered", "input_rejected", "budget_spent"
+]
+
+# ok: every call answered. partial: some did. failed: none did. skipped: there was nothing to ask.
+ReadingStatus = Literal["ok", "partial", "failed", "skipped"]
+ProposalFault = Literal["unknown_line", "quote_not_found", "low_confidence", "contradictory"]
