@@ -1,0 +1,1 @@
+"""Topics and plain aiokafka clients. Nothing here imports Faust."""

@@ -1,0 +1,122 @@
+"""Opens Kafka clients. A Kafka error that leaves one of these blocks becomes a SetupError."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError, RequestTimedOutError
+
+from recoup.core.errors import SetupError
+from recoup.settings import Settings
+
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
+CONNECT_TIMEOUT_S = 8
+_CLOSE_TIMEOUT_S = 5
+
+_aiokafka_log = logging.getLogger("aiokafka")
+# With no handler at all, Python prints each of aiokafka's retries on a command's standard error.
+_aiokafka_log.addHandler(logging.NullHandler())
+
+
+def connection_options(settings: Settings) -> dict[str, Any]:
+    """What every aiokafka client needs to reach the cluster."""
+    return {"bootstrap_servers": settings.broker.split(","), "client_id": "recoup"}
+
+
+def unreachable(settings: Settings) -> SetupError:
+    return SetupError(
+        f"no Kafka broker answers at {settings.broker}. "
+        "Set RECOUP_BROKER to yours, or start a local one with `recoup broker`"
+    )
+
+
+@asynccontextmanager
+async def open_producer(settings: Settings, **overrides: Any) -> AsyncIterator[AIOKafkaProducer]:
+    """Await each record's acknowledgement inside the block: leaving it waits only a few seconds.
+
+    An idempotent producer retries for ever, so bound that wait.
+    """
+    defaults = {"enable_idempotence": True, "acks": "all", "max_request_size": MAX_REQUEST_BYTES}
+    producer = AIOKafkaProducer(**connection_options(settings) | defaults | overrides)
+    async with _running(settings, producer.start, lambda: _stop_producer(producer)):
+        yield producer
+
+
+@asynccontextmanager
+async def open_consumer(settings: Settings, **overrides: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    defaults = {
+        "group_id": None,
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+    }
+    consumer = AIOKafkaConsumer(**connection_options(settings) | defaults | overrides)
+    async with _running(settings, consumer.start, lambda: _stop_consumer(consumer)):
+        yield consumer
+
+
+@asynccontextmanager
+async def open_admin(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
+    admin = AIOKafkaAdminClient(**connection_options(settings), request_timeout_ms=20_000)
+
+    async def start() -> None:
+        await admin.start()
+        # The bootstrap address can answer while the one that the broker advertises does not.
+        await admin.describe_topics([])
+
+    async with _running(settings, start, admin.close):
+        yield admin
+
+
+@asynccontextmanager
+async def _running(
+    settings: Settings, start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]]
+) -> AsyncIterator[None]:
+    try:
+        try:
+            with _silenced():
+                async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                    await start()
+        except OSError:
+            raise unreachable(settings) from None
+        yield
+    except (KafkaConnectionError, NodeNotReadyError, RequestTimedOutError):
+        raise unreachable(settings) from None
+    except KafkaError as error:
+        raise SetupError(f"Kafka at {settings.broker} refused a request: {error}") from None
+    finally:
+        await stop()
+
+
+async def _stop_producer(producer: AIOKafkaProducer) -> None:
+    try:
+        async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+            await producer.stop()
+    except TimeoutError:
+        await producer.client.close()
+
+
+async def _stop_consumer(consumer: AIOKafkaConsumer) -> None:
+    # Stopping cancels aiokafka's tasks, and one that had not yet run passes its cancellation on to us.
+    await asyncio.sleep(0)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+            await consumer.stop()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """A failed first connection is reported once, by our own error."""
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    _aiokafka_log.addFilter(drop)
+    try:
+        yield
+    finally:
+        _aiokafka_log.removeFilter(drop)

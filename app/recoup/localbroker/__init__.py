@@ -1,0 +1,1 @@
+"""Real Apache Kafka on loopback, for the demo, the tests and development."""

@@ -1,0 +1,50 @@
+import os
+import uuid
+
+import pytest
+
+from recoup.settings import Settings
+from tests.support.broker import running_broker
+
+
+def pytest_configure():
+    # Before any fixture, so that no test can reach the developer's own broker or model.
+    for name in [name for name in os.environ if name.startswith("RECOUP_")]:
+        del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"broker", "private_broker"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.kafka)
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """Real Kafka, shared by the whole run: use `prefix`, and never stop it."""
+    with running_broker() as shared:
+        yield shared
+
+
+@pytest.fixture
+def private_broker():
+    """Real Kafka for one test, which may `kill()`, `stop()` and `start()` it."""
+    with running_broker() as private:
+        yield private
+
+
+@pytest.fixture
+def prefix():
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def kafka_settings(broker, prefix):
+    return Settings(broker=broker.address, topic_prefix=prefix, partitions=3)
+
+
+@pytest.fixture
+def kafka_env(broker, prefix):
+    """The variables that point a command at `kafka_settings`."""
+    return {"RECOUP_BROKER": broker.address, "RECOUP_TOPIC_PREFIX": prefix, "RECOUP_PARTITIONS": "3"}

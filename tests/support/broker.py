@@ -1,0 +1,18 @@
+"""Real Apache Kafka for tests. If it cannot start, they fail."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from recoup.localbroker.broker import LocalBroker
+
+
+@contextmanager
+def running_broker():
+    with tempfile.TemporaryDirectory(prefix="recoup-test-broker-") as data:
+        broker = LocalBroker(Path(data))
+        broker.start()
+        try:
+            yield broker
+        finally:
+            broker.kill()
