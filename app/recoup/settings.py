@@ -36,6 +36,9 @@ class Settings(BaseModel):
     model_mode: Literal["always", "unsure", "off"] = "always"
     model_concurrency: int = Field(16, ge=1, le=4096)
     model_timeout_s: float = Field(120, gt=0, le=3600)
+    model_reasoning: Literal[
+        "lowest", "default", "none", "minimal", "low", "medium", "high", "xhigh", "max"
+    ] = "lowest"
 
     @field_validator("broker")
     @classmethod
@@ -54,7 +57,7 @@ class Settings(BaseModel):
             raise ValueError("expected a URL that starts with http:// or https://")
         return value
 
-    @field_validator("log_level", "model_provider", "model_mode", mode="before")
+    @field_validator("log_level", "model_provider", "model_mode", "model_reasoning", mode="before")
     @classmethod
     def _any_case(cls, value: str) -> str:
         return value.lower()
