@@ -3,10 +3,10 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError, RequestTimedOutError
 
@@ -42,7 +42,7 @@ async def open_producer(settings: Settings, **overrides: Any) -> AsyncIterator[A
     """
     defaults = {"enable_idempotence": True, "acks": "all", "max_request_size": MAX_REQUEST_BYTES}
     producer = AIOKafkaProducer(**connection_options(settings) | defaults | overrides)
-    async with _running(settings, producer.start, lambda: _stop_producer(producer)):
+    async with _running(settings, producer.start, lambda: _stop(producer.stop(), producer.client)):
         yield producer
 
 
@@ -55,7 +55,7 @@ async def open_consumer(settings: Settings, **overrides: Any) -> AsyncIterator[A
         "isolation_level": "read_committed",
     }
     consumer = AIOKafkaConsumer(**connection_options(settings) | defaults | overrides)
-    async with _running(settings, consumer.start, lambda: _stop_consumer(consumer)):
+    async with _running(settings, consumer.start, lambda: _stop(consumer.stop(), consumer._client)):
         yield consumer
 
 
@@ -92,20 +92,15 @@ async def _running(
         await stop()
 
 
-async def _stop_producer(producer: AIOKafkaProducer) -> None:
+async def _stop(stopping: Awaitable[None], connections: AIOKafkaClient) -> None:
+    """With the broker gone, a producer's stop() waits for ever and a consumer's raises CancelledError."""
+    task = asyncio.ensure_future(stopping)
     try:
-        async with asyncio.timeout(_CLOSE_TIMEOUT_S):
-            await producer.stop()
-    except TimeoutError:
-        await producer.client.close()
-
-
-async def _stop_consumer(consumer: AIOKafkaConsumer) -> None:
-    # Stopping cancels aiokafka's tasks, and one that had not yet run passes its cancellation on to us.
-    await asyncio.sleep(0)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_CLOSE_TIMEOUT_S):
-            await consumer.stop()
+        await asyncio.wait([task], timeout=_CLOSE_TIMEOUT_S)
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        await connections.close()
 
 
 @contextmanager

@@ -1,0 +1,69 @@
+"""Writes a run of records and reports each acknowledgement."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+from aiokafka.structs import RecordMetadata
+
+from recoup.core.errors import SetupError
+from recoup.kafka.clients import open_producer
+from recoup.kafka.topics import ensure_topics, topic_name
+from recoup.settings import Settings
+
+ACK_TIMEOUT_S = 30
+_WINDOW_RECORDS = 1000
+_WINDOW_BYTES = 32 * 1024 * 1024
+
+
+class Keyed(Protocol):
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes: ...
+
+
+Record = TypeVar("Record", bound=Keyed)
+
+
+async def write_all(
+    settings: Settings,
+    name: str,
+    records: Iterable[Record],
+    on_ack: Callable[[Record, RecordMetadata], None] = lambda *_: None,
+) -> int:
+    """Returns how many the broker has: all of them. Records with one key keep their order."""
+    await ensure_topics(settings, [name])
+    topic = topic_name(settings, name)
+    window: deque[tuple[Record, asyncio.Future[RecordMetadata]]] = deque()
+    window_bytes = written = 0
+
+    async def settle_oldest() -> None:
+        nonlocal window_bytes, written
+        record, ack = window[0]
+        on_ack(record, await asyncio.wait_for(asyncio.shield(ack), ACK_TIMEOUT_S))
+        window.popleft()
+        window_bytes -= len(record.value)
+        written += 1
+
+    async with open_producer(settings, max_batch_size=256 * 1024) as producer:
+        try:
+            for record in records:
+                async with asyncio.timeout(ACK_TIMEOUT_S):
+                    window.append((record, await producer.send(topic, record.value, record.key)))
+                window_bytes += len(record.value)
+                while len(window) >= _WINDOW_RECORDS or window_bytes >= _WINDOW_BYTES:
+                    await settle_oldest()
+            while window:
+                await settle_oldest()
+        except TimeoutError:
+            raise SetupError(
+                f"Kafka at {settings.broker} stopped acknowledging after {written:,} records; "
+                "it is safe to send them all again"
+            ) from None
+        finally:
+            for _, ack in window:
+                # The first failure is being raised; asyncio would print each of the others.
+                ack.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return written

@@ -1,0 +1,65 @@
+import asyncio
+import gc
+import socket
+from types import SimpleNamespace
+
+import pytest
+
+from recoup.core.errors import SetupError
+from recoup.kafka import clients, reading, writing
+from recoup.settings import Settings
+from tests.support.clients import produce
+
+
+@pytest.mark.parametrize("opener", [clients.open_admin, clients.open_consumer, clients.open_producer])
+@pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
+def test_an_unreachable_broker_is_one_error_and_no_noise(opener, listening, monkeypatch, caplog, recwarn):
+    monkeypatch.setattr(clients, "CONNECT_TIMEOUT_S", 0.2)
+
+    async def connect(address):
+        async with opener(Settings(broker=address)):
+            pass
+
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listening:
+            port.listen()
+        address = f"127.0.0.1:{port.getsockname()[1]}"
+        with pytest.raises(SetupError, match=rf"{address}.*RECOUP_BROKER.*`recoup broker`"):
+            asyncio.run(connect(address))
+    gc.collect()
+    assert caplog.text == ""
+    assert [str(warning.message) for warning in recwarn] == []
+
+
+def test_a_consumer_can_be_closed_unused(kafka_settings):
+    async def open_and_close():
+        async with clients.open_consumer(kafka_settings) as consumer:
+            return consumer.assignment()
+
+    assert asyncio.run(open_and_close()) == set()
+
+
+def test_a_broker_that_dies_fails_readers_and_writers_instead_of_hanging(private_broker, monkeypatch, caplog):
+    settings = Settings(broker=private_broker.address)
+    produce(private_broker.address, "recoup.notes", [bytes(900_000)] * 8)
+
+    def records():
+        yield from [SimpleNamespace(key=None, value=b"x")] * 1500
+        monkeypatch.setattr(writing, "ACK_TIMEOUT_S", 0.5)
+        monkeypatch.setattr(reading, "STALL_TIMEOUT_S", 0.5)
+        monkeypatch.setattr(clients, "_CLOSE_TIMEOUT_S", 0.5)
+        private_broker.kill()
+        yield SimpleNamespace(key=None, value=b"never stored")
+
+    async def read_and_write():
+        reader = reading.read_to_end(settings, "notes")
+        await anext(reader)
+        with pytest.raises(SetupError, match="stopped acknowledging"):
+            await writing.write_all(settings, "packets", records())
+        with pytest.raises(SetupError, match="no Kafka broker answers"):
+            _ = [record async for record in reader]
+
+    asyncio.run(read_and_write())
+    gc.collect()
+    assert [record.message for record in caplog.records if record.name == "asyncio"] == []

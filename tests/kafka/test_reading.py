@@ -1,0 +1,69 @@
+import asyncio
+from contextlib import aclosing
+
+from recoup.kafka.reading import follow, read_to_end
+from tests.support.clients import create_topic, partition_counts, produce, producer
+
+
+def values(settings, name, partitions=None):
+    async def collect():
+        return [record.value async for record in read_to_end(settings, name, partitions)]
+
+    return asyncio.run(collect())
+
+
+def test_a_missing_topic_is_empty_and_stays_missing(broker, prefix, kafka_settings):
+    assert values(kafka_settings, "notes") == []
+    assert f"{prefix}.notes" not in partition_counts(broker.address)
+
+
+def test_chosen_partitions_are_read_in_order(broker, prefix, kafka_settings):
+    create_topic(broker.address, f"{prefix}.notes", 3)
+    produce(broker.address, f"{prefix}.notes", [b"a", b"b"], partition=0)
+    produce(broker.address, f"{prefix}.notes", [b"c"], partition=2)
+    assert sorted(values(kafka_settings, "notes")) == [b"a", b"b", b"c"]
+    assert values(kafka_settings, "notes", [0, 1]) == [b"a", b"b"]
+    assert values(kafka_settings, "notes", [1]) == values(kafka_settings, "notes", []) == []
+
+
+def test_reading_ends_past_markers_and_skips_aborted_and_open_transactions(broker, prefix, kafka_settings):
+    create_topic(broker.address, f"{prefix}.notes")
+    client = producer(broker.address, transactional_id=prefix)
+    client.init_transactions(60)
+    endings = {
+        b"kept": client.commit_transaction,
+        b"aborted": client.abort_transaction,
+        b"open": client.flush,
+    }
+    for value, end in endings.items():
+        client.begin_transaction()
+        client.produce(f"{prefix}.notes", value)
+        client.flush()
+        end()
+    assert values(kafka_settings, "notes") == [b"kept"]
+    client.abort_transaction()
+
+
+def test_records_that_arrive_while_reading_are_left_out(broker, prefix, kafka_settings):
+    large = [bytes([number]) * 900_000 for number in range(4)]
+    produce(broker.address, f"{prefix}.notes", large)
+
+    async def collect():
+        seen = []
+        async for record in read_to_end(kafka_settings, "notes"):
+            seen.append(record.value)
+            produce(broker.address, f"{prefix}.notes", [b"late"])
+        return seen
+
+    assert asyncio.run(collect()) == large
+
+
+def test_following_waits_for_the_topic_and_misses_nothing(broker, prefix, kafka_settings):
+    async def first():
+        async with aclosing(follow(kafka_settings, "notes", from_end=True)) as records:
+            waiting = asyncio.ensure_future(anext(records))
+            await asyncio.sleep(1)
+            produce(broker.address, f"{prefix}.notes", [b"new"])
+            return (await asyncio.wait_for(waiting, 30)).value
+
+    assert asyncio.run(first()) == b"new"
