@@ -1,0 +1,1 @@
+"""Asks a language model to read teardown findings. Nothing here decides anything."""

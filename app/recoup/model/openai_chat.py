@@ -1,0 +1,132 @@
+"""The Chat Completions API: OpenAI, and the servers that imitate it."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+import openai
+import orjson
+
+from recoup.core.reading import Tokens
+from recoup.model import responses
+from recoup.model.endpoint import find_endpoint, http_client
+from recoup.model.exchange import REPLY_SCHEMA, output_limit_tokens, question
+from recoup.model.prompt import Prompt
+from recoup.model.provider import Attempt, Unsupported
+from recoup.model.responses import dig, token_count
+from recoup.settings import Settings
+
+if TYPE_CHECKING:
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming as Request
+    from openai.types.shared import ReasoningEffort
+
+_LOWEST_FIRST: "tuple[ReasoningEffort, ...]" = ("none", "minimal", "low")
+_ABOUT_THE_VALUE = re.compile(r"\b(?:none|minimal|low)\b|(?:unsupported|invalid).value")
+
+
+class OpenAIChat:
+    def __init__(self, model: str, settings: Settings, prompt: Prompt) -> None:
+        endpoint = find_endpoint(settings, "OPENAI", "https://api.openai.com/v1")
+        self._model = model
+        self._prompt = prompt
+        self._reasoning = settings.model_reasoning
+        self._client = openai.AsyncOpenAI(
+            base_url=endpoint.url.removesuffix("/chat/completions"),
+            api_key=endpoint.key or "unused",  # given none, the SDK would take OPENAI_API_KEY
+            max_retries=0,
+            http_client=http_client(endpoint, settings.model_concurrency),
+        )
+        withheld = endpoint.withheld_headers
+        if settings.model_base_url:
+            withheld += ("OpenAI-Organization", "OpenAI-Project")
+        self._headers: dict[str, str | openai.Omit] = {
+            **{name: openai.omit for name in withheld if name.lower() != "authorization"},
+            "Authorization": f"Bearer {endpoint.key}" if endpoint.key else openai.omit,
+            "Content-Type": "application/json",
+        }
+
+    async def attempt(self, texts: Sequence[str], unsupported: Unsupported) -> Attempt:
+        request = self._request(texts, unsupported)
+        try:
+            # post() rather than create(): the reply is read within a bound, and in whatever shape it has.
+            response = await self._client.post(
+                "/chat/completions",
+                content=orjson.dumps(request),
+                options={"headers": self._headers},
+                cast_to=httpx2.Response,
+                stream=True,
+            )
+        except openai.APIStatusError as error:
+            return responses.from_error(error.response, partial(self._blame, request))
+        except (openai.APIConnectionError, httpx2.HTTPError):
+            return responses.UNREACHABLE
+        return await responses.from_response(response, partial(_interpret, texts))
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+    def _request(self, texts: Sequence[str], unsupported: Unsupported) -> "Request":
+        request: Request = {
+            "model": self._model,
+            "messages": [
+                {"role": "system", "content": self._prompt.instructions},
+                {"role": "user", "content": self._prompt.example_question},
+                {"role": "assistant", "content": self._prompt.example_reply},
+                {"role": "user", "content": question(texts)},
+            ],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "readings", "strict": True, "schema": REPLY_SCHEMA},
+            },
+        }
+        if "json_schema" in unsupported:
+            request["response_format"] = {"type": "json_object"}
+        if "temperature" not in unsupported:
+            request["temperature"] = 0
+        if effort := self._effort(unsupported):
+            request["reasoning_effort"] = effort
+        limit = output_limit_tokens(texts) + responses.reasoning_room_tokens(effort)
+        if "max_completion_tokens" in unsupported:
+            request["max_tokens"] = limit
+        else:
+            request["max_completion_tokens"] = limit
+        return request
+
+    def _effort(self, unsupported: Unsupported) -> "ReasoningEffort":
+        if self._reasoning == "default" or "reasoning_effort" in unsupported:
+            return None
+        if self._reasoning == "lowest":
+            return next((e for e in _LOWEST_FIRST if f"reasoning_effort={e}" not in unsupported), None)
+        return self._reasoning
+
+    def _blame(self, request: "Request", complaint: str) -> str | None:
+        suspects: dict[str, str] = {
+            name: name for name in ("temperature", "max_completion_tokens") if name in request
+        }
+        if request["response_format"]["type"] == "json_schema":
+            suspects |= dict.fromkeys(("response_format", "json_schema"), "json_schema")
+        # An effort that the user chose is never changed for them.
+        if self._reasoning == "lowest" and (effort := request.get("reasoning_effort")):
+            culprit = (
+                f"reasoning_effort={effort}" if _ABOUT_THE_VALUE.search(complaint) else "reasoning_effort"
+            )
+            suspects |= dict.fromkeys(("reasoning", "thinking"), culprit)
+        return responses.first_named(complaint, suspects)
+
+
+def _interpret(texts: Sequence[str], completion: Any) -> Attempt:
+    usage = dig(completion, "usage")
+    tokens = Tokens(
+        input=token_count(usage, "prompt_tokens"),
+        output=token_count(usage, "completion_tokens"),
+        cached=token_count(usage, "prompt_tokens_details", "cached_tokens"),
+        reasoning=token_count(usage, "completion_tokens_details", "reasoning_tokens"),
+    )
+    choice = dig(completion, "choices", 0)
+    if dig(choice, "message", "refusal") or dig(choice, "finish_reason") == "content_filter":
+        return Attempt("refused", "refused", tokens)
+    if dig(choice, "finish_reason") == "length":
+        return Attempt("cut_off", "cut off", tokens)
+    return responses.from_reply(dig(choice, "message", "content"), texts, tokens)
