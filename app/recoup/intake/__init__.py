@@ -1,0 +1,1 @@
+"""Bytes in; packets, withdrawals and register rows out. What is ambiguous is refused, never guessed."""

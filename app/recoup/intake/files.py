@@ -1,0 +1,134 @@
+"""Files, folders and standard input, cut into one source for each packet."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from recoup.core.errors import Refusal
+from recoup.core.packet import MAX_PACKET_BYTES
+from recoup.intake.decoding import LineCounter, decode, plain
+from recoup.intake.json_text import line_counter, looks_like_json, skip_blank, split_values
+from recoup.intake.packets import oversized_packet
+from recoup.intake.text_layout import packet_starts
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+_STDIN = "-"
+_MAX_FOLDER_DEPTH = 64
+_NAMES_A_PACKET = re.compile(r'"packet.?id"', re.IGNORECASE)
+
+
+class Source(NamedTuple):
+    """Line `n` of `data` is line `first_line + n - 1` of the file called `name`."""
+
+    name: str
+    data: bytes
+    refusal: Refusal | None = None
+    first_line: int = 1
+
+
+def packet_sources(paths: Iterable[Path]) -> Iterator[Source]:
+    """A file's only packet keeps the file's bytes. Each of several is its own stretch of text, as UTF-8."""
+    for path in paths:
+        if str(path) != _STDIN and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on some errors
+            found = False
+            for source in _folder_sources(path, ()):
+                found = True
+                yield source
+            if not found:
+                yield Source(_name(path), b"", Refusal("empty", "the folder holds no files"))
+        else:
+            yield from _file_sources(path)
+
+
+def read_file(path: Path) -> bytes:
+    """A file's bytes, or standard input's for `-`, up to `MAX_FILE_BYTES`. Raises `Refusal`."""
+    try:
+        if str(path) == _STDIN:
+            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        else:
+            with path.open("rb") as file:
+                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                    raise _oversized_file()
+                data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise _unreadable(error) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise _oversized_file()
+    return data
+
+
+def _folder_sources(folder: Path, above: tuple[str, ...]) -> Iterator[Source]:
+    real = os.path.realpath(folder)
+    if real in above:  # a link back up: its files are already being read
+        return
+    try:
+        if len(above) >= _MAX_FOLDER_DEPTH:
+            raise OSError(0, "folders are nested too deeply")
+        with os.scandir(folder) as listing:
+            names = sorted(entry.name for entry in listing if not entry.name.startswith("."))
+    except OSError as error:
+        yield Source(_name(folder), b"", _unreadable(error))
+        return
+    for path in (folder / name for name in names):
+        if os.path.isdir(path):  # noqa: PTH112
+            yield from _folder_sources(path, (*above, real))
+        elif os.path.isfile(path):  # noqa: PTH113
+            yield from _file_sources(path.absolute() if str(path) == _STDIN else path)
+        else:  # opening a pipe would wait for ever
+            yield Source(_name(path), b"", _unreadable(OSError(0, "not a regular file")))
+
+
+def _file_sources(path: Path) -> Iterator[Source]:
+    name = "<stdin>" if str(path) == _STDIN else _name(path)
+    try:
+        data = read_file(path)
+        pieces = _split(decode(data))
+    except Refusal as refusal:
+        yield Source(name, b"", refusal)
+        return
+    for piece, line in pieces or [(None, 1)]:
+        packet = data if piece is None else piece.encode()
+        if len(packet) > MAX_PACKET_BYTES:
+            yield Source(name, b"", oversized_packet(len(packet)), line)
+        else:
+            yield Source(name, packet, None, line)
+
+
+def _split(text: str) -> list[tuple[str | None, int]]:
+    """Each packet's text and first line; nothing if the file is to be read whole."""
+    if looks_like_json(text):
+        spans, lines = split_values(text), line_counter(text)
+        if not spans:
+            raise Refusal("empty", "the JSON array holds no packets")
+        in_array = text.startswith("[", skip_blank(text))
+        if not in_array and (len(spans) == 1 or not _holds_several_packets(text, spans)):
+            return []
+    else:
+        plain_text = plain(text)
+        starts, lines = packet_starts(plain_text), LineCounter(plain_text)
+        if len(starts) == 1:
+            return []
+        spans = list(zip(starts, [*starts[1:], len(text)], strict=True))
+    return [(text[start:end], lines.at(start)) for start, end in spans]
+
+
+def _holds_several_packets(text: str, spans: list[tuple[int, int]]) -> bool:
+    """False for one broken, unindented object, whose inner objects also start at the margin."""
+    return sum(bool(_NAMES_A_PACKET.search(text, *span)) for span in spans[:100]) > 1 or (
+        "\n" not in text[slice(*spans[0])]
+    )
+
+
+def _name(path: Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _unreadable(error: OSError) -> Refusal:
+    return Refusal("not_a_packet", f"cannot be read: {error.strerror or error}; check the path")
+
+
+def _oversized_file() -> Refusal:
+    return Refusal("too_large", f"the file is over the limit of {MAX_FILE_BYTES // 2**20} MiB; split it")

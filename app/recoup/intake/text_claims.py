@@ -1,0 +1,170 @@
+"""Cuts the rows of a text packet's claim panel into cells. Columns have no fixed widths."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from recoup.core.errors import Refusal
+from recoup.intake.amounts import Amount, is_amount_mark, parse_amount, require_amount
+from recoup.intake.dates import DATE_PATTERN, read_date
+from recoup.intake.fields import DASHES, at_line, check_row_count, shown
+from recoup.intake.text_layout import CLAIMS, SAYS_NONE, Panel, Row
+
+
+class ClaimCells(NamedTuple):
+    claim: str
+    repair_date: str
+    part: str
+    parts: Amount
+    labour: Amount
+    notified_date: str | None
+    finding: str
+    row: Row
+
+
+_COLUMNS = "claim, repair date, part, parts, labour, notified date, finding"
+_MAX_HEAD_CHARS = 1_000  # everything before the finding
+_MAX_HEAD_WORDS = 20  # from the part to the notice date
+
+_ISO = r"([0-9]{4}-[0-9]{2}-[0-9]{2})"
+_DOLLARS = r"(\$ {0,40}+((?:[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[0-9]{1,12})\.[0-9]{2}))"
+_USUAL_ROW = re.compile(rf"(\S++) ++{_ISO} ++([0-9]\S*+) ++{_DOLLARS} ++{_DOLLARS} ++{_ISO}(?:  ++(.*))?")
+_HEADER = re.compile(
+    r"claim(?: (?:id|no\.?|number|ref))? repair(?:ed| date)? part(?: (?:no\.?|number))? parts(?: cost)?"
+    r" labou?r(?: cost)? noti(?:fied|ce)(?: date)?(?: teardown)?(?: findings?)?"
+)
+_REPAIR_DATE = re.compile(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
+_NO_NOTICE = rf"[{DASHES}]{{1,3}}|not yet(?: notified)?|not notified|n/a"
+_NOTICE = re.compile(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
+_WORD = re.compile(r"\S+")
+_WIDE_GAP = re.compile(r"\s\s|\t")
+_CELL = re.compile(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
+_ANOTHER_CELL = re.compile(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
+_ENDS_IN_DECIMALS = re.compile(r"[.,][0-9]{1,2}$")
+_ANOTHER_ROW = re.compile(
+    rf"[.,][0-9]{{2}}[^0-9]{{1,40}}+[0-9][0-9.,]{{2,20}}+\S{{0,2}}+\s++(?:[0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.]|(?:{_NO_NOTICE})\s\s)"
+)
+
+
+def read_claim_panel(panel: Panel) -> list[ClaimCells]:
+    rows = [row for row in panel.rows if not _is_header(row.text)]
+    check_row_count(len(rows), "claim lines")
+    if not rows:
+        cause = f"the {CLAIMS} panel is empty; add its lines, or write 'none'"
+        raise Refusal("missing_field", cause, panel.line)
+    if len(rows) == 1 and SAYS_NONE.match(rows[0].text) and not re.search("[0-9]", rows[0].text):
+        return []
+    return [_read_row(row) for row in rows]
+
+
+def _is_header(text: str) -> bool:
+    """Only the usual order is a header: under any other, the cells would be misread."""
+    return text[:5].lower() == "claim" and bool(_HEADER.fullmatch(" ".join(text.lower().split())))
+
+
+def _read_row(row: Row) -> ClaimCells:
+    cells = _read_usual_row(row) or read_any_row(row)
+    if _ANOTHER_ROW.search(cells.finding):
+        cause = f"the finding {shown(cells.finding)} seems to hold another claim; put each on its own line"
+        raise Refusal("unreadable_row", cause, row.line)
+    return cells
+
+
+def _read_usual_row(row: Row) -> ClaimCells | None:
+    """A short cut for the commonest form; `read_any_row` gives the same cells."""
+    match = _USUAL_ROW.fullmatch(row.text)
+    if match is None:
+        return None
+    claim, repaired, part, parts_text, parts, labour_text, labour, notified, finding = match.groups("")
+    parts_amount = Amount(parts_text, False, "$", (int(parts.replace(",", "").replace(".", "")), 2), None)
+    labour_amount = Amount(labour_text, False, "$", (int(labour.replace(",", "").replace(".", "")), 2), None)
+    return ClaimCells(claim, repaired, part, parts_amount, labour_amount, notified, finding.strip(), row)
+
+
+def read_any_row(row: Row) -> ClaimCells:
+    """Try every way to cut the row. Cuts at wide gaps win; if ways still differ, the row is refused."""
+    ways = list(_ways_to_cut(row))
+    if not ways:
+        raise at_line(_diagnose(row.text), row.line)
+    most = max(wide_cuts for wide_cuts, _ in ways)
+    best = [cells for wide_cuts, cells in ways if wide_cuts == most]
+    cells = best[0]
+    stray_dash = cells.notified_date is None and _REPAIR_DATE.match(f" {cells.finding[:60]} ", 1)
+    if stray_dash or len({_meaning(other) for other in best}) > 1:
+        cause = f"the row {shown(row.text, 120)} can be read two ways; put two spaces between its columns"
+        raise Refusal("unreadable_row", cause, row.line)
+    return cells
+
+
+def _meaning(cells: ClaimCells) -> tuple[object, ...]:
+    amounts = [(a.negative, a.with_point, a.with_comma) for a in (cells.parts, cells.labour)]
+    return cells.part, cells.notified_date, *amounts
+
+
+def _ways_to_cut(row: Row) -> Iterator[tuple[int, ClaimCells]]:
+    text = row.text
+    repaired = _REPAIR_DATE.search(text, 0, _MAX_HEAD_CHARS)
+    if repaired is None or _WIDE_GAP.search(claim := text[: repaired.start()].rstrip()):
+        return
+    words = list(islice(_WORD.finditer(text, repaired.end(), _MAX_HEAD_CHARS), _MAX_HEAD_WORDS))
+    notices = ((i, found) for i in range(3, len(words)) if (found := _NOTICE.match(text, words[i].start())))
+    for index, notice in islice(notices, 3):
+        finding = text[notice.end() :].strip()
+        for wide_cuts, part, parts, labour in _cut_part_and_amounts(text, words[:index]):
+            cells = ClaimCells(claim, repaired[0], part, parts, labour, notice[1], finding, row)
+            yield wide_cuts + _is_wide(text, words[index - 1]), cells
+
+
+def _cut_part_and_amounts(text: str, words: list[re.Match[str]]) -> Iterator[tuple[int, str, Amount, Amount]]:
+    for second in range(max(2, len(words) - 7), len(words)):
+        labour = parse_amount(text[words[second].start() : words[-1].end()])
+        for first in range(max(1, second - 7), second) if labour else ():
+            parts = parse_amount(text[words[first].start() : words[second - 1].end()])
+            if parts is None or labour is None:
+                continue
+            part = text[words[0].start() : words[first - 1].end()]
+            wide_before, wide_between = _is_wide(text, words[first - 1]), _is_wide(text, words[second - 1])
+            if _is_part(part, parts, wide_before) and (wide_between or _stand_apart(parts, labour)):
+                yield wide_before + wide_between, part, parts, labour
+
+
+def _is_wide(text: str, word: re.Match[str]) -> bool:
+    return bool(_WIDE_GAP.match(text, word.end()))
+
+
+def _is_part(part: str, parts: Amount, wide_after: bool) -> bool:
+    """False where the cut would take a piece of an amount as the part, or the other way round."""
+    words = part.split()
+    if _WIDE_GAP.search(part) or (len(words) > 1 and _ANOTHER_CELL.search(part)):
+        return False
+    if is_amount_mark(words[-1]):
+        return wide_after and parts.unit is not None and (len(words) == 1 or words[-1].isalpha())
+    return (
+        wide_after
+        or parts.unit is not None
+        or bool(_ENDS_IN_DECIMALS.search(parts.text.rstrip(DASHES + ")")))
+    )
+
+
+def _stand_apart(left: Amount, right: Amount) -> bool:
+    """With one space between them, `1 300.00` is one amount and a blank, not two amounts."""
+    return not (left.text[-1].isdigit() and right.text[0].isdigit()) or bool(
+        _ENDS_IN_DECIMALS.search(left.text)
+    )
+
+
+def _diagnose(text: str) -> Refusal:
+    """Name the cell at fault where the row's gaps show which cell is which."""
+    cells = _CELL.findall(text[:_MAX_HEAD_CHARS])
+    if len(cells) >= 7 and any(character.isdigit() for character in cells[1]):
+        try:
+            read_date(cells[1], "the repair date", "dmy" if _REPAIR_DATE.match(f" {cells[1]} ", 1) else None)
+            require_amount(cells[3], "the parts amount")
+            require_amount(cells[4], "the labour amount")
+            if not _NOTICE.fullmatch(cells[5]):
+                read_date(cells[5], "the notice date")
+        except Refusal as refusal:
+            return refusal
+    cause = f"the row {shown(text, 120)} cannot be read; give {_COLUMNS}, in that order, on one line"
+    return Refusal("unreadable_row", f"{cause} (a blank amount is not zero; '-' means not notified)")
