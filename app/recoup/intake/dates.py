@@ -44,6 +44,8 @@ def settle_order(cells: Iterable[str]) -> DateOrder | None:
     """Day-first or month-first, if exactly one of them reads every all-numeric date."""
     orders = {"dmy", "mdy", "ymd"}
     for cell in cells:
+        if cell[4:5] == "-" and cell[:4].isdigit():  # year first: says nothing about the others
+            continue
         readings = _readings(cell)
         if readings and "any" not in readings:
             orders &= readings.keys()

@@ -23,18 +23,7 @@ _DOCUMENTS = {
 }
 _SIGNATURES = tuple(_DOCUMENTS)
 # In order of preference: a few accented letters fit many code pages equally well.
-_CODE_PAGES = (
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1254",
-    "cp1253",
-    "cp932",
-    "gb18030",
-    "cp949",
-    "mac_roman",
-    "cp850",
-)
+_CODE_PAGES = ("cp1252", "cp1250", "cp850", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
 _CHAOS_MARGIN = 0.1
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 _SAMPLE_BYTES = 32_768

@@ -1,11 +1,16 @@
 """Values that every input format holds: names, shares, notice windows and yes-or-no terms."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache, wraps
+from typing import TypeVar
 
 from recoup.core.errors import Refusal
 from recoup.core.names import fold
 from recoup.core.packet import MAX_NAME_CHARS, MAX_PACKET_LINES, MAX_REVISION
+
+T = TypeVar("T")
 
 MAX_NOTICE_DAYS = 36_500
 MAX_SHARE_DECIMALS = 30
@@ -31,9 +36,16 @@ _AGAINST_YES = re.compile(
 _AGAINST_NO = re.compile(r"\b(?:yes|same share)\b")
 
 
+def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
+    """Cache a reader of terms, which packet after packet repeats. Long values are not kept."""
+    cached = lru_cache(maxsize=1024)(read)
+    return wraps(read)(lambda value: cached(value) if len(value) <= _MAX_TERM_CHARS else read(value))
+
+
 def shown(value: str, limit: int = 80) -> str:
     """A user's value, quoted so that it is short, on one line and safe to print."""
-    return repr(" ".join(value[: limit * 4].split())[:limit] + ("..." if len(value) > limit * 4 else ""))
+    short = " ".join(value[: limit * 4].split())
+    return repr(short[:limit] + ("..." if len(short) > limit or len(value) > limit * 4 else ""))
 
 
 def at_line(refusal: Refusal, line: int | None) -> Refusal:
@@ -69,6 +81,7 @@ def check_share(share: Decimal) -> Decimal:
     return share.copy_abs()
 
 
+@remembered
 def read_share(value: str) -> Decimal:
     match = _SHARE.fullmatch(_words(value))
     remark = match[3] if match else None
@@ -83,6 +96,7 @@ def read_share(value: str) -> Decimal:
     return share
 
 
+@remembered
 def read_notice_window(value: str) -> int:
     match = _WINDOW.fullmatch(_words(value))
     if not match or int(match[1]) > MAX_NOTICE_DAYS:
@@ -91,6 +105,7 @@ def read_notice_window(value: str) -> int:
     return int(match[1])
 
 
+@remembered
 def read_labour_term(value: str) -> bool:
     """Yes or no, with a remark only if the remark takes nothing back."""
     if match := _ANSWER.fullmatch(_words(value)):

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
-from recoup.intake.amounts import Amount, is_amount_mark, parse_amount
+from recoup.intake.amounts import Amount, MoneyStyle, is_amount_mark, parse_amount
 from recoup.intake.dates import DATE_PATTERN
 from recoup.intake.fields import DASHES, check_row_count, shown
 from recoup.intake.text_layout import CREDITS, SAYS_NONE, Panel, Row
@@ -37,7 +37,7 @@ _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|balance)(?![\w-])", re.IGN
 _RUNS_ON = re.compile(r" (?:(?:k|m|mn|bn|thousand|million|billion|x|each)\b|[0-9.,]+(?!\S))", re.IGNORECASE)
 
 
-def read_credit_panel(panel: Panel, ends_mid_line: bool) -> list[CreditCells]:
+def read_credit_panel(panel: Panel) -> list[CreditCells]:
     rows = [row for row in panel.rows if not _is_header(row.text)]
     check_row_count(len(rows), "credits")
     if not rows:
@@ -49,11 +49,15 @@ def read_credit_panel(panel: Panel, ends_mid_line: bool) -> list[CreditCells]:
         if row := next((row for row in rows[1:] if _DIGIT.search(row.text)), None):
             raise _unreadable(row, "follows 'none'; remove one of the two")
         return []
-    credits_read = [_read_row(row) for row in rows]
-    last = credits_read[-1]
-    if ends_mid_line and last.row.text.endswith(last.amount.text) and not _CENTS.search(last.amount.text):
+    return [_read_row(row) for row in rows]
+
+
+def check_not_cut_off(last: CreditCells, style: MoneyStyle) -> None:
+    """For a text that stops inside this row: `$ 1,29` and `$ 1,290` may both have been `$ 1,290.50`."""
+    amount = last.amount.text
+    complete = not amount[-1].isdigit() or (_CENTS.search(amount) and style.decimal_mark != "both")
+    if last.row.text.rstrip(".,").endswith(amount) and not complete:
         raise _unreadable(last.row, "may be cut off inside its amount; end the row with a line break")
-    return credits_read
 
 
 def _is_header(text: str) -> bool:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
+from recoup.core.packet import MAX_PACKET_LINES
 from recoup.intake.decoding import LineCounter
 from recoup.intake.fields import DASHES, check_row_count
 
@@ -28,7 +30,7 @@ _FURNITURE = re.compile(
     rf"[{DASHES}=_*\s\x1a\u200b\ufeff]*+(?:page [0-9]{{1,4}}(?: ?(?:of|/) ?[0-9]{{1,4}})?[{DASHES}\s]*+)?",
     re.IGNORECASE,
 )
-_LINE = re.compile(r"\S.*")
+_OPENS_CONTENT = frozenset(ascii_letters + digits) - set("Pp")  # spares most rows the regex above
 SAYS_NONE = re.compile(r"\(?none(?![\w-])", re.IGNORECASE)
 
 
@@ -153,11 +155,11 @@ def _panels(
 
 
 def _add_rows(rows: list[Row], text: str, start: int, end: int, lines: LineCounter) -> None:
-    line = lines.at(start)
-    for match in _LINE.finditer(text, start, end):
-        offset, content = match.start(), match[0].rstrip()
-        line += text.count("\n", start, offset)
-        if not _FURNITURE.fullmatch(content):
-            rows.append(Row(content, offset, line, offset - text.rfind("\n", 0, offset) - 1))
-            check_row_count(len(rows) // 2, "lines")  # leaves room for repeated headers
-        start = offset
+    for line, written in enumerate(text[start:end].split("\n"), lines.at(start)):
+        content = written.strip()
+        if content and (content[0] in _OPENS_CONTENT or not _FURNITURE.fullmatch(content)):
+            indent = written.find(content[0])
+            rows.append(Row(content, start + indent, line, indent))
+            if len(rows) > 2 * MAX_PACKET_LINES:  # leaves room for repeated headers
+                check_row_count(len(rows), "lines")
+        start += len(written) + 1

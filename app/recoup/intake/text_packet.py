@@ -13,7 +13,7 @@ from recoup.intake.dates import DateOrder, check_event_date, read_date, settle_o
 from recoup.intake.decoding import plain
 from recoup.intake.fields import at_line, read_name, shown
 from recoup.intake.text_claims import ClaimCells, read_claim_panel
-from recoup.intake.text_credits import CreditCells, read_credit_panel
+from recoup.intake.text_credits import CreditCells, check_not_cut_off, read_credit_panel
 from recoup.intake.text_layout import AGREEMENT, CLAIMS, CREDITS, FACTS, SAYS_NONE, Panel, Row, read_layout
 from recoup.intake.text_terms import Terms, read_covered_parts, split_range
 
@@ -27,12 +27,14 @@ def read_text_packet(text: str) -> Packet:
     panels = layout.panels
     facts, terms = Terms(FACTS, panels[FACTS]), _agreement_terms(panels[AGREEMENT])
     claims = read_claim_panel(panels[CLAIMS])
-    credit_rows = read_credit_panel(panels[CREDITS], layout.ends_mid_line)
+    credit_rows = read_credit_panel(panels[CREDITS])
     period = facts.optional("Claim period", split_range)
     effective = terms.required("Effective", _require_range) if terms else None
     dates = [day for claim in claims for day in (claim.repair_date, claim.notified_date) if day]
     order = settle_order([*dates, *(period or ()), *(effective or ())])
     reader = _CellReader(text, order, _money_style(facts, terms, claims, credit_rows))
+    if layout.ends_mid_line and credit_rows:
+        check_not_cut_off(credit_rows[-1], reader.style)
     lines = tuple([reader.claim_line(cells, index) for index, cells in enumerate(claims)])
     return Packet(
         supplier=facts.name("Supplier"),

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from recoup.core.errors import Refusal
 from recoup.core.packet import Oddity
 from recoup.intake.dates import DATE_PATTERN
-from recoup.intake.fields import DASHES, at_line, read_name, shown
+from recoup.intake.fields import DASHES, at_line, read_name, remembered, shown
 from recoup.intake.text_layout import AGREEMENT, FACTS, Panel, Row
 
 T = TypeVar("T")
@@ -106,6 +106,9 @@ class Terms:
         return None
 
     def _split(self, text: str) -> tuple[str, str]:
+        written, _, value = text.partition("  ")
+        if (written := written.lower()) in self._labels:
+            return written, value.lstrip(":. \t")
         if gap := _LABEL_END.search(text):
             return text[: gap.start()].rstrip().lower(), text[gap.start() :].lstrip(":. \t")
         words = text.split(" ", 4)  # the columns were squeezed to single spaces
@@ -131,11 +134,13 @@ def _continues(term: Term, row: Row) -> bool:
     return row.indent > term.row.indent + 1 or term.value.endswith((",", ";"))
 
 
+@remembered
 def split_range(value: str) -> tuple[str, str] | None:
     match = _RANGE.fullmatch(" ".join(value.split()))
     return (match[1], match[2]) if match else None
 
 
+@remembered
 def read_covered_parts(value: str) -> tuple[str, ...]:
     if value.lower() == "none":
         return ()
