@@ -28,6 +28,7 @@ class Settings(BaseModel):
     http_port: int = Field(9464, ge=0, le=65535)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     session_timeout_s: float = Field(10, ge=1, le=300)
+    stall_timeout_s: float = Field(60, ge=1, le=86_400)
 
     model: str | None = Field(None, max_length=200)
     model_provider: Literal["openai-compatible", "anthropic"] = "openai-compatible"

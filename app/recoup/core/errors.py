@@ -17,6 +17,7 @@ RefusalReason = Literal[
     "unreadable_row",
     "mixed_currency",
     "invalid_register_row",
+    "invalid_event",
     "internal_error",
 ]
 

@@ -1,0 +1,88 @@
+"""`recoup check`: the stream's two steps, run over files."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+import orjson
+
+from recoup.cli import views
+from recoup.core.case import Position, Submitted, Withdrawn
+from recoup.core.errors import Refusal, SetupError
+from recoup.core.messages import Decision
+from recoup.core.names import fold
+from recoup.core.offline import decide_all
+from recoup.core.register import RegisterRow
+from recoup.intake.files import packet_sources
+from recoup.pipeline import Pipeline
+from recoup.rulebook import load_policy
+from recoup.settings import load_settings
+
+_FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--register", type=_FILE, help="CSV, JSON or JSON Lines. Without it every packet is held.")
+@click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
+@click.option("--json", "as_json", is_flag=True, help="One decision a line, in input order.")
+def command(paths: tuple[Path, ...], register: Path | None, policy: Path | None, as_json: bool) -> None:
+    """Decide the packets in these files or folders, with no broker. `-` is standard input."""
+    settings = load_settings()
+    rulebook = load_policy(policy or settings.policy)
+    rows = _read_register(register) if register else []
+    pipeline = Pipeline(settings, rulebook)
+    refused: list[str] = []
+    events = pipeline.read_all(_parse(paths, pipeline, refused))
+    records = decide_all(views.progress(events, "Deciding"), rulebook, rows)
+    if as_json:
+        sys.stdout.buffer.writelines(record + b"\n" for record in records)
+        sys.stdout.flush()
+    elif records:
+        _show([orjson.loads(record) for record in records])
+    sys.exit(1 if refused else 0)
+
+
+def _read_register(path: Path) -> list[RegisterRow]:
+    from recoup.intake.register import read_register_file
+
+    if not path.exists():
+        raise SetupError(f"--register {path}: no such file")
+    try:
+        return read_register_file(path)
+    except Refusal as refusal:
+        # Nothing is decided: the row that could not be read may be the dispute.
+        views.report_refusal(str(path), refusal)
+        sys.exit(1)
+
+
+def _parse(paths: Iterable[Path], pipeline: Pipeline, refused: list[str]) -> Iterator[Submitted | Withdrawn]:
+    for offset, source in enumerate(packet_sources(paths)):
+        try:
+            if source.refusal:
+                raise source.refusal
+            yield pipeline.parse(source.data, Position(0, 0, offset))
+        except Refusal as refusal:
+            views.report_refusal(source.name, refusal, source.first_line)
+            refused.append(source.name)
+
+
+def _show(decisions: list[Decision]) -> None:
+    if len(decisions) == 1:
+        from recoup.cli.workings import show_workings
+
+        show_workings(decisions[0])
+        return
+    out = views.console()
+    out.print(views.decisions_table(decisions))
+    out.print()
+    for line in views.totals(_current(decisions)):
+        out.print(line)
+    if not any(decision["model"] for decision in decisions):
+        out.print("No model was used.")
+
+
+def _current(decisions: list[Decision]) -> list[Decision]:
+    """Once a packet, so that one given twice is not totalled twice."""
+    return list({(fold(each["supplier"]), fold(each["packet_id"])): each for each in decisions}.values())

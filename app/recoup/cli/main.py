@@ -1,0 +1,67 @@
+"""The `recoup` command. A subcommand's module is imported only when it runs."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from recoup.core.errors import SetupError
+
+_COMMANDS = {
+    "demo": "Start a local broker and worker, publish samples, show the results.",
+    "check": "Decide packet files, with no broker.",
+    "broker": "Run a single-node Apache Kafka on loopback.",
+    "worker": "Run the stream processor.",
+    "publish": "Send packets to the stream.",
+    "register": "Write and read the register.",
+    "tail": "Follow decisions, alerts or rejected records.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"recoup.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="recoup")
+def recoup() -> None:
+    """Decides supplier warranty recovery packets: the figure, the exclusion, and DRAFT, HOLD or NO-MEMO.
+
+    Exit status: 0 done, 1 some input refused, 2 wrong usage or settings.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                errors="backslashreplace"
+            )  # a supplier's name must not crash an ASCII terminal
+    try:
+        recoup(prog_name="recoup")
+    except SetupError as error:
+        _stop(str(error))
+    except OSError as error:
+        _stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        if os.environ.get("RECOUP_LOG_LEVEL", "").lower() == "debug":
+            raise
+        _stop(f"internal error ({type(error).__name__}); RECOUP_LOG_LEVEL=debug shows where")
+
+
+def _stop(message: str) -> None:
+    click.echo(f"recoup: {' '.join(message.split())}", err=True)
+    sys.exit(2)

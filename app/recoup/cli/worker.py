@@ -1,0 +1,26 @@
+"""`recoup worker`: the stream processor."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from recoup.logs import configure_logs
+from recoup.rulebook import load_policy
+from recoup.settings import load_settings
+
+
+@click.command("worker")
+@click.option(
+    "--policy",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="A rulebook, instead of RECOUP_POLICY or SRA-2026.",
+)
+def command(policy: Path | None) -> None:
+    """Decide packets from Kafka until SIGTERM or Ctrl-C. Creates missing topics."""
+    settings = load_settings()
+    rulebook = load_policy(policy or settings.policy)
+    configure_logs(settings.log_level)
+    from recoup.stream.worker import run_worker
+
+    asyncio.run(run_worker(settings, rulebook))

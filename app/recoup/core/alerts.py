@@ -1,0 +1,61 @@
+"""Which alerts a new version raises. Ids are derived, so a replay raises the same ones."""
+
+import hashlib
+from collections.abc import Iterator
+
+from recoup.core.messages import Alert, Decision
+from recoup.core.money import format_money
+from recoup.core.versions import Summary
+from recoup.core.vocabulary import AlertKind
+
+
+def alerts_for(decision: Decision, superseded: Summary | None) -> list[Alert]:
+    return [
+        {
+            **general_alert(kind, decision["decision_id"], f"{decision['packet_id']}: {message}"),
+            "packet_id": decision["packet_id"],
+            "supplier": decision["supplier"],
+            "decision_id": decision["decision_id"],
+            "version": decision["version"],
+            "rule": decision["rule"],
+            "currency": decision["currency"],
+            "recoverable_cents": decision["recoverable_cents"],
+            "pending_cents": decision["pending_cents"],
+        }
+        for kind, message in _raised(decision, superseded)
+    ]
+
+
+def general_alert(kind: AlertKind, subject: str, message: str) -> Alert:
+    """One kind and subject always give one id."""
+    return {
+        "schema_version": 1,
+        "alert_id": hashlib.sha256(f"{kind} {subject}".encode()).hexdigest()[:32],
+        "kind": kind,
+        "packet_id": None,
+        "supplier": None,
+        "decision_id": None,
+        "message": message,
+        "version": None,
+        "rule": None,
+        "currency": None,
+        "recoverable_cents": None,
+        "pending_cents": None,
+    }
+
+
+def _raised(decision: Decision, superseded: Summary | None) -> Iterator[tuple[AlertKind, str]]:
+    memo, why, currency = decision["memo"], decision["why"], decision["currency"] or ""
+    figure_cents, pending_cents = decision["recoverable_cents"], decision["pending_cents"]
+    if superseded and superseded.facts["memo"] == "DRAFT":
+        drafted = format_money(superseded.drafted_cents or 0, str(superseded.facts["currency"]))
+        yield "draft_withdrawn", f"the DRAFT for {drafted} is superseded. Now {why}"
+    if superseded and superseded.facts["memo"] == "HOLD" and memo != "HOLD":
+        yield "released", f"no longer held. Now {why}"
+    if memo == "HOLD":
+        yield "held", why
+    if memo == "NO-MEMO" and (figure_cents > 0 or pending_cents > 0):
+        left = format_money(max(figure_cents, 0) + max(pending_cents, 0), currency)
+        yield "stranded", f"{left}, counted or pending, will not be drafted. {why}"
+    if decision["outcome"] == "OVER-RECOVERED":
+        yield "over_recovered", f"{format_money(-figure_cents, currency)} too much has been credited. {why}"

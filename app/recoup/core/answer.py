@@ -1,0 +1,213 @@
+"""The answer for one packet in its circumstances: a decision that has no version or id yet."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from recoup.core import questions
+from recoup.core.evidence import EXCLUSION_ORDER, location, weigh
+from recoup.core.figure import ClaimKey, Figure
+from recoup.core.guard import Screened, screen
+from recoup.core.messages import (
+    Caution,
+    Citation,
+    Decision,
+    DecisionLine,
+    ModelReport,
+    ProposalRecord,
+    Question,
+    Terms,
+)
+from recoup.core.packet import Agreement, Packet
+from recoup.core.policy import Policy
+from recoup.core.questions import DroppedClaim
+from recoup.core.reading import Proposal, Reading
+from recoup.core.station import WITHDRAWN, Facts, sign_of
+from recoup.core.vocabulary import Exclusion, RegisterState
+from recoup.core.why import explain
+
+
+class Circumstances(NamedTuple):
+    """All that bears on a packet from outside it."""
+
+    register: RegisterState | None
+    reading: Reading | None = None
+    rivals: Mapping[ClaimKey, str] = {}  # the other packet that holds each contested claim
+    dropped: Sequence[DroppedClaim] = ()
+
+
+def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, policy: Policy) -> Decision:
+    reading = around.reading
+    screened = screen(reading.proposals if reading else (), packet.lines, policy.confidence_floor)
+    evidence = weigh(packet, figure, screened.accepted, around.rivals, policy.trust_model_exclusions)
+    open_questions = _packet_questions(packet, around) + evidence.questions
+    exclusion, cited = _first_exclusion(evidence.lines)
+    facts = Facts(around.register, exclusion, bool(open_questions), sign_of(figure.recoverable_cents))
+    rule = policy.station.rule_for(facts)
+    cited_claim = None if cited is None else packet.lines[cited].claim
+    why = explain(
+        rule, facts, cited_claim, open_questions, figure.recoverable_cents, packet.currency, reading
+    )
+    period = packet.period
+    decision = _blank(packet.supplier, packet.packet_id, packet, packet.revision, sha256, policy)
+    decision.update(
+        {
+            "commodity": packet.commodity,
+            "period": {"first": str(period.first), "last": str(period.last)} if period else None,
+            "recoverable_cents": figure.recoverable_cents,
+            "pending_cents": sum(line["pending_cents"] for line in evidence.lines),
+            "credits_cents": figure.credits_cents,
+            "exclusion": exclusion,
+            "outcome": rule.outcome,
+            "memo": rule.memo,
+            "rule": rule.id,
+            "register": around.register,
+            "citation": _citation(packet, exclusion, cited),
+            "why": why,
+            "agreement": _terms(packet.agreement) if packet.agreement else None,
+            "lines": evidence.lines,
+            "credits": [{"reference": each.reference, "cents": each.cents} for each in packet.credits],
+            "open_questions": open_questions,
+            "warnings": _packet_warnings(packet, reading) + evidence.warnings,
+            "model": _model_report(packet, reading, screened) if reading else None,
+        }
+    )
+    return decision
+
+
+def withdrawn_answer(
+    supplier: str, packet_id: str, packet: Packet | None, revision: int, sha256: str, policy: Policy
+) -> Decision:
+    """`sha256` is the withdrawal's own hash: it is the source of this version."""
+    decision = _blank(supplier, packet_id, packet, revision, sha256, policy)
+    decision.update(
+        {"withdrawn": True, "rule": WITHDRAWN, "why": "NO-MEMO because the packet was withdrawn."}
+    )
+    return decision
+
+
+def _blank(
+    supplier: str, packet_id: str, packet: Packet | None, revision: int, sha256: str, policy: Policy
+) -> Decision:
+    """Nothing to recover. Also fixes the order of the fields on the wire."""
+    return {
+        "schema_version": 1,
+        "decision_id": "",
+        "packet_id": packet_id,
+        "supplier": supplier,
+        "part": packet.part if packet else None,
+        "currency": packet.currency if packet else None,
+        "commodity": None,
+        "period": None,
+        "revision": revision,
+        "version": 0,
+        "supersedes": None,
+        "changes": [],
+        "withdrawn": False,
+        "recoverable_cents": 0,
+        "pending_cents": 0,
+        "credits_cents": 0,
+        "previously_drafted_cents": None,
+        "exclusion": "none",
+        "outcome": "NO-RECOVERY",
+        "memo": "NO-MEMO",
+        "rule": "",
+        "register": None,
+        "citation": None,
+        "why": "",
+        "grade": "machine-generated",
+        "agreement": None,
+        "lines": [],
+        "credits": [],
+        "open_questions": [],
+        "warnings": [],
+        "model": None,
+        "policy": {"id": policy.id, "sha256": policy.sha256},
+        "packet_sha256": sha256,
+    }
+
+
+def _first_exclusion(lines: Sequence[DecisionLine]) -> tuple[Exclusion, int | None]:
+    """The packet's exclusion, and the first line that has it."""
+    ranked = [(EXCLUSION_ORDER.index(ln["exclusions"][0]), ln["index"]) for ln in lines if ln["exclusions"]]
+    if not ranked:
+        return "none", None
+    rank, index = min(ranked)
+    return EXCLUSION_ORDER[rank], index
+
+
+def _citation(packet: Packet, exclusion: Exclusion, cited: int | None) -> Citation | None:
+    if cited is None:
+        return None
+    by_term = exclusion == "labour_not_recoverable"
+    place = packet.agreement.labour_term if by_term and packet.agreement else packet.lines[cited].place
+    return {"quote": place.quote, **location(place)}
+
+
+def _terms(agreement: Agreement) -> Terms:
+    share = f"{agreement.share_pct:f}"
+    return {
+        "reference": agreement.reference,
+        "effective_from": agreement.effective_from.isoformat(),
+        "effective_to": agreement.effective_to.isoformat(),
+        "share_pct": share.rstrip("0").rstrip(".") if "." in share else share,
+        "labour_recoverable": agreement.labour_recoverable,
+        "notice_window_days": agreement.notice_window_days,
+    }
+
+
+def _packet_questions(packet: Packet, around: Circumstances) -> list[Question]:
+    asked = [] if around.register else [questions.register_missing(packet)]
+    if around.dropped:
+        asked.append(questions.claims_dropped(around.dropped, packet))
+    return asked + [questions.negative_credit(c, packet.currency) for c in packet.credits if c.cents < 0]
+
+
+def _packet_warnings(packet: Packet, reading: Reading | None) -> list[Caution]:
+    warnings: list[Caution] = [
+        {"reason": reason, "message": message, "line": line, "claim": _claim_at(packet, line)}
+        for reason, message, line in packet.oddities
+    ]
+    if reading and reading.status in ("failed", "partial"):
+        unread = "any finding" if reading.status == "failed" else "every finding"
+        message = f"The model did not read {unread} ({reading.detail}). Send the packet again to retry."
+        warnings.append(
+            {"reason": f"model_{reading.status}", "message": message, "line": None, "claim": None}
+        )
+    return warnings
+
+
+def _model_report(packet: Packet, reading: Reading, screened: Screened) -> ModelReport:
+    tokens = reading.tokens
+    refused_lines = {proposal.line for proposal, _ in screened.rejected} - {None, *screened.accepted}
+    return {
+        "name": reading.model,
+        "prompt": reading.prompt,
+        "status": reading.status,
+        "detail": reading.detail,
+        "tokens": {
+            "input": tokens.input,
+            "output": tokens.output,
+            "cached": tokens.cached,
+            "reasoning": tokens.reasoning,
+        },
+        "cost_micro_usd": reading.cost_micro_usd,
+        "findings_sent": reading.findings_sent,
+        "findings_read": len(screened.accepted),
+        "findings_rejected": len(refused_lines),
+        "accepted": [_record(packet, proposal) for proposal in screened.accepted.values()],
+        "rejected": [{**_record(packet, proposal), "reason": fault} for proposal, fault in screened.rejected],
+    }
+
+
+def _record(packet: Packet, proposal: Proposal) -> ProposalRecord:
+    return {
+        "line": proposal.line,
+        "claim": _claim_at(packet, proposal.line),
+        "finding": proposal.finding,
+        "quote": proposal.quote,
+        "confidence": proposal.confidence,
+    }
+
+
+def _claim_at(packet: Packet, line: int | None) -> str | None:
+    return None if line is None else packet.lines[line].claim

@@ -1,0 +1,64 @@
+"""Who holds each claim, so that none is ever inside two current DRAFT decisions."""
+
+from collections.abc import Iterable
+
+from recoup.core.agenda import Agenda
+from recoup.core.case import Case
+from recoup.core.figure import ClaimKey
+from recoup.core.names import fold
+from recoup.core.state import Roll, State, enrol, load_roll
+
+_PACKETS_PER_TASK = 64
+
+
+class Claims:
+    """The claims of one supplier, as one of its packets sees them during one decision."""
+
+    def __init__(self, state: State, supplier: str, packet: str) -> None:
+        self._state, self._supplier, self._packet = state, supplier, packet
+        self._rolls: dict[ClaimKey, Roll] = {}
+
+    def rivals(self, counted: Iterable[ClaimKey]) -> dict[ClaimKey, str]:
+        """The other packet that holds each of these claims, where one does."""
+        holders = ((claim, self._roll(claim).get("holder")) for claim in counted)
+        return {claim: holder for claim, holder in holders if holder and fold(holder) != self._packet}
+
+    def settle(self, case: Case, counted: list[ClaimKey], drafted_as: str | None, agenda: Agenda) -> None:
+        """Take what a DRAFT counts and let go of what is no longer counted. A hold keeps its claims."""
+        was_counted, held = set(case.counted), set(case.holding)
+        newly_counted = [claim for claim in counted if claim not in was_counted]
+        for claim in newly_counted:
+            roll = self._roll(claim)
+            if self._packet not in roll["items"]:
+                enrol(self._state, self._key(claim), roll, self._packet)
+        holding = [claim for claim in counted if drafted_as or claim in held]
+        changed_hands = sorted(held.symmetric_difference(holding))
+        for claim in changed_hands:
+            if claim in held:
+                del self._roll(claim)["holder"]
+            elif drafted_as:
+                self._roll(claim)["holder"] = drafted_as
+        for claim in dict.fromkeys(newly_counted + changed_hands):
+            self._state.put(self._key(claim), self._rolls[claim])
+        case.counted, case.holding = counted, holding
+        self._wake_others(changed_hands, agenda)
+
+    def _wake_others(self, changed_hands: list[ClaimKey], agenda: Agenda) -> None:
+        others: dict[str, None] = {}
+        for claim in changed_hands:
+            roll = self._rolls[claim]
+            if roll["pages"]:
+                agenda.add_roll(self._supplier, self._key(claim))
+            else:
+                others.update(dict.fromkeys(roll["items"]))
+        waiting = [packet for packet in others if packet != self._packet]
+        for start in range(0, len(waiting), _PACKETS_PER_TASK):
+            agenda.add_packets(self._supplier, waiting[start : start + _PACKETS_PER_TASK])
+
+    def _roll(self, claim: ClaimKey) -> Roll:
+        if claim not in self._rolls:
+            self._rolls[claim] = load_roll(self._state, self._key(claim))
+        return self._rolls[claim]
+
+    def _key(self, claim: ClaimKey) -> tuple[str, ...]:
+        return "claim", self._supplier, *claim

@@ -1,0 +1,162 @@
+"""The decide step: an event and the state in, new versions and state out.
+
+The worker, `recoup check` and the fault simulation all run this one class.
+"""
+
+from typing import NamedTuple
+
+import orjson
+
+from recoup.core.agenda import Agenda, Visit
+from recoup.core.alerts import alerts_for
+from recoup.core.answer import Circumstances, answer, withdrawn_answer
+from recoup.core.case import Case, Position, Submitted, Withdrawn
+from recoup.core.claims import Claims
+from recoup.core.figure import ClaimKey, compute_figure
+from recoup.core.messages import Alert, Decision
+from recoup.core.names import fold
+from recoup.core.packet import Packet
+from recoup.core.policy import Policy
+from recoup.core.questions import DroppedClaim
+from recoup.core.register import RegisterRow, state_for
+from recoup.core.state import Key, State, enrol, load_roll
+from recoup.core.stored import pack_case, unpack_case
+from recoup.core.versions import next_version
+from recoup.core.vocabulary import RegisterState
+
+_MAX_RIVALS_NAMED = 20
+
+PacketKey = tuple[str, str]  # folded supplier and packet id
+
+
+class Issued(NamedTuple):
+    key: PacketKey
+    decision: Decision
+    record: bytes  # the decision as it is published
+    alerts: list[Alert]
+    cause: Position | None  # the packet record that caused it, if one did
+
+
+def packet_key(event: Submitted | Withdrawn) -> PacketKey:
+    named = event.packet if isinstance(event, Submitted) else event.withdrawal
+    return fold(named.supplier), fold(named.packet_id)
+
+
+class Desk:
+    def __init__(self, state: State, agenda: Agenda, policy: Policy) -> None:
+        self._state, self._agenda, self._policy = state, agenda, policy
+        self._queued_suppliers: set[str] = set()
+
+    def file_row(self, row: RegisterRow) -> None:
+        """Store a register row and queue the packets that it may touch."""
+        key = ("register", *row.key)
+        if self._state.get(key) == row.register:
+            return
+        if row.register is None:
+            self._state.delete(key)
+        else:
+            self._state.put(key, row.register)
+        supplier, _, packet = row.key
+        if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
+            return
+        if packet:
+            self._agenda.add_packets(supplier, [packet])
+        else:
+            self._queued_suppliers.add(supplier)
+            self._agenda.add_roll(supplier, ("packets", supplier))
+
+    def receive(self, event: Submitted | Withdrawn) -> Issued | None:
+        key = packet_key(event)
+        stored = self._state.read(("case", *key))
+        case = unpack_case(stored) if stored else self._open_case(key)
+        before = _evidence(case)
+        if isinstance(event, Submitted):
+            case.submit(event, self._policy.codebook)
+        else:
+            case.withdraw(event)
+        # A repeat or a replay is not a reason to apply a newer policy: `redecide` is.
+        issued = None if _evidence(case) == before else self._decide(key, case, event.position)
+        self._save(key, case, stored)
+        return issued
+
+    def work(self) -> Issued | None:
+        """One step of the agenda, which must not be empty."""
+        self._queued_suppliers.clear()  # a sweep that has begun does not cover a later row
+        visit = self._agenda.advance()
+        if visit is None:
+            return None
+        key = visit.supplier, visit.packet
+        stored = self._state.read(("case", *key))
+        if stored is None:
+            return None
+        case = unpack_case(stored)
+        if not self._is_touched(visit, case):
+            return None
+        issued = self._decide(key, case, None)
+        self._save(key, case, stored)
+        return issued
+
+    def _is_touched(self, visit: Visit, case: Case) -> bool:
+        if case.current is None or case.last is None or case.standing_withdrawal():
+            return False
+        return (
+            visit.forced
+            or self._register(case.current.packet) != case.last.facts["register"]
+            or Claims(self._state, visit.supplier, visit.packet).rivals(case.counted) != case.rivals
+        )
+
+    def _decide(self, key: PacketKey, case: Case, cause: Position | None) -> Issued | None:
+        claims = Claims(self._state, *key)
+        decision, counted = self._answer(case, claims)
+        drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
+        claims.settle(case, counted, drafted_as, self._agenda)
+        superseded = case.last
+        summary = next_version(decision, superseded, sorted(set(case.rivals.values()))[:_MAX_RIVALS_NAMED])
+        if summary is None:
+            return None
+        case.last = summary
+        return Issued(key, decision, orjson.dumps(decision), alerts_for(decision, superseded), cause)
+
+    def _answer(self, case: Case, claims: Claims) -> tuple[Decision, list[ClaimKey]]:
+        current, policy = case.current, self._policy
+        if withdrawn := case.standing_withdrawal():
+            case.rivals = {}
+            supplier, packet_id, named = withdrawn.withdrawal
+            packet = current.packet if current else None
+            if packet:
+                supplier, packet_id = packet.supplier, packet.packet_id
+            revision = max(named or 0, packet.revision if packet else 0)
+            return withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy), []
+        assert current, "a case with no packet is always withdrawn"
+        figure = compute_figure(current.packet, policy.codebook)
+        counted = list(dict.fromkeys(working.key for working in figure.workings if working.counted))
+        case.rivals = claims.rivals(counted)
+        dropped = [DroppedClaim(each.claim, each.worth_cents) for each in case.dropped_claims()]
+        around = Circumstances(self._register(current.packet), current.reading, case.rivals, dropped)
+        return answer(current.packet, current.sha256, figure, around, policy), counted
+
+    def _register(self, packet: Packet) -> RegisterState | None:
+        return state_for(packet, lambda row: self._state.get(("register", *row)))
+
+    def _open_case(self, key: PacketKey) -> Case:
+        supplier, packet = key
+        if self._state.read(("packets", supplier)) is None:
+            self._enrol(("suppliers",), supplier)
+        self._enrol(("packets", supplier), packet)
+        return Case()
+
+    def _enrol(self, key: Key, item: str) -> None:
+        roll = load_roll(self._state, key)
+        enrol(self._state, key, roll, item)
+        self._state.put(key, roll)
+
+    def _save(self, key: PacketKey, case: Case, stored: bytes | None) -> None:
+        record = pack_case(case)
+        if record != stored:
+            self._state.write(("case", *key), record)
+
+
+def _evidence(case: Case) -> object:
+    current = case.current
+    dropped = [(each.claim, each.worth_cents) for each in case.dropped_claims()]
+    return current and (current.sha256, current.reading), case.standing_withdrawal(), dropped

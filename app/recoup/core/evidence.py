@@ -1,0 +1,138 @@
+"""Sets a model's accepted proposals beside code's workings: each line's basis, questions and warnings."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, get_args
+
+from recoup.core import questions
+from recoup.core.figure import ClaimKey, Figure, Working
+from recoup.core.messages import Caution, DecisionLine, Location, Question
+from recoup.core.packet import Packet, Place
+from recoup.core.reading import Proposal
+from recoup.core.rollups import roll_up_sign
+from recoup.core.vocabulary import Basis, LineExclusion
+
+EXCLUSION_ORDER: tuple[LineExclusion, ...] = get_args(LineExclusion)
+
+
+class Evidence(NamedTuple):
+    lines: list[DecisionLine]
+    questions: list[Question]
+    warnings: list[Caution]
+
+
+def weigh(
+    packet: Packet,
+    figure: Figure,
+    accepted: Mapping[int, Proposal],
+    rivals: Mapping[ClaimKey, str],
+    trust_model: bool,
+) -> Evidence:
+    """`rivals` names the other packet that holds each contested claim."""
+    evidence = Evidence([], [], [])
+    for working in figure.workings:
+        proposal = accepted.get(working.index)
+        read_exclusion = _read_exclusion(working, proposal)
+        trusted = trust_model and read_exclusion is not None
+        evidence.lines.append(_line(packet, working, proposal, read_exclusion, trusted))
+        for reason in working.unsettled:
+            if not (trusted and reason == "uncoded_finding"):
+                evidence.questions.append(questions.unsettled(reason, working, packet.agreement, proposal))
+        if sign := _unmarked_roll_up(working):
+            evidence.questions.append(questions.possible_roll_up(working, sign))
+        if working.counted and working.key in rivals:
+            evidence.questions.append(questions.held_elsewhere(working, rivals[working.key]))
+        if proposal:
+            _note_disagreement(evidence, working, proposal)
+        if packet.period and not packet.period.first <= working.line.repair_date <= packet.period.last:
+            text = f"the repair on {working.line.repair_date} is outside the claim period."
+            evidence.warnings.append(_caution(working, "outside_claim_period", text))
+    return evidence
+
+
+def location(place: Place) -> Location:
+    if place.start is not None and place.end is not None:
+        found: Location = {"start": place.start, "end": place.end}
+        if place.line is not None:
+            found["line"] = place.line
+        return found
+    return {"file": place.file or "", "sheet": place.sheet, "row": place.row or 0}
+
+
+def _read_exclusion(working: Working, proposal: Proposal | None) -> LineExclusion | None:
+    """The exclusion that a model may give: only to a line that has no code."""
+    if proposal is None or working.coding.code is not None:
+        return None
+    kind = proposal.finding
+    return None if kind == "supplier_defect" or kind == "unclear" else kind
+
+
+def _unmarked_roll_up(working: Working) -> str | None:
+    if working.coding.rolled_up:
+        return None
+    return working.coding.roll_up_words or roll_up_sign(working.line.claim, working.line.finding)
+
+
+def _agrees(working: Working, proposal: Proposal) -> bool:
+    coding = working.coding
+    return proposal.finding == coding.fault or (coding.rolled_up and proposal.finding == "rolled_up_line")
+
+
+def _note_disagreement(evidence: Evidence, working: Working, proposal: Proposal) -> None:
+    if working.coding.code is None or _agrees(working, proposal):
+        return
+    if working.counted and proposal.finding == "rolled_up_line":
+        evidence.questions.append(questions.model_conflict(working, proposal))
+    else:
+        text = f"the code {working.coding.code} stands. {questions.proposes(proposal)}"
+        evidence.warnings.append(_caution(working, "model_disagrees", text))
+
+
+def _basis(working: Working, proposal: Proposal | None, read_exclusion: LineExclusion | None) -> Basis:
+    if working.coding.code is None:
+        return "model_read" if read_exclusion else "open"
+    return "cross_checked" if proposal and _agrees(working, proposal) else "coded"
+
+
+def _line(
+    packet: Packet,
+    working: Working,
+    proposal: Proposal | None,
+    read_exclusion: LineExclusion | None,
+    trusted: bool,
+) -> DecisionLine:
+    line, notified = working.line, working.line.notified_date
+    exclusions = list(working.exclusions)
+    if read_exclusion:
+        exclusions.append(read_exclusion)
+    if working.labour_barred:
+        exclusions.append("labour_not_recoverable")
+    exclusions.sort(key=EXCLUSION_ORDER.index)
+    pending = not (working.counted or working.exclusions or trusted)
+    deadline = questions.notice_deadline(line, packet.agreement) if packet.agreement else None
+    return {
+        "index": working.index,
+        "claim": line.claim,
+        "part": line.part,
+        "repair_date": line.repair_date.isoformat(),
+        "notified_date": notified.isoformat() if notified else None,
+        "notice_days": (notified - line.repair_date).days if notified else None,
+        "notice_deadline": deadline.isoformat() if deadline else None,
+        "finding": line.finding,
+        "code": working.coding.code,
+        "parts_cents": line.parts_cents,
+        "labour_cents": line.labour_cents,
+        "parts_share_cents": working.parts_share_cents,
+        "labour_share_cents": working.labour_share_cents,
+        "counted": working.counted,
+        "recoverable_cents": working.worth_cents if working.counted else 0,
+        "pending_cents": working.worth_cents if pending else 0,
+        "exclusions": exclusions,
+        "basis": _basis(working, proposal, read_exclusion),
+        "source": location(line.place),
+        "quote": line.place.quote if exclusions else None,
+    }
+
+
+def _caution(working: Working, reason: str, text: str) -> Caution:
+    claim = working.line.claim
+    return {"reason": reason, "message": f"{claim}: {text}", "line": working.index, "claim": claim}

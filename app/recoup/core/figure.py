@@ -1,0 +1,138 @@
+"""The figure: which lines count and what each is worth. Nothing here sees the register or a model."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from recoup.core.codes import Codebook, Coding
+from recoup.core.money import share_of
+from recoup.core.names import fold, loose_forms
+from recoup.core.packet import Agreement, ClaimLine, Packet
+from recoup.core.vocabulary import LineExclusion, QuestionReason
+
+ClaimKey = tuple[str, str]  # folded claim id and part; with a supplier, one claim
+
+
+@dataclass(slots=True)
+class Working:
+    """One line under the four tests."""
+
+    index: int
+    line: ClaimLine
+    key: ClaimKey
+    coding: Coding
+    exclusions: list[LineExclusion]  # by its code, date or part; any one keeps it out of the figure
+    unsettled: list[QuestionReason]  # what keeps it out until someone answers
+    parts_share_cents: int = 0
+    labour_share_cents: int = 0
+    labour_barred: bool = False
+    near_part: str | None = None  # the covered part that this line's nearly matches
+    counted: bool = False
+
+    @property
+    def worth_cents(self) -> int:
+        return self.parts_share_cents + self.labour_share_cents
+
+
+class Figure(NamedTuple):
+    workings: list[Working]
+    credits_cents: int
+    recoverable_cents: int
+
+
+def compute_figure(packet: Packet, codebook: Codebook) -> Figure:
+    coverage = _Coverage(packet.agreement.covered_parts if packet.agreement else ())
+    workings = [
+        _work_out(index, line, packet.agreement, coverage, codebook)
+        for index, line in enumerate(packet.lines)
+    ]
+    _mark_repeats(workings)
+    for working in workings:
+        if working.exclusions:
+            working.unsettled.clear()  # no answer could bring the line back
+        working.counted = not working.exclusions and not working.unsettled
+    _mark_unmatched_reversals(workings)
+    # A negative credit is subtracted as if positive, so that it can never raise the figure.
+    credits_cents = sum(abs(credit.cents) for credit in packet.credits)
+    counted_cents = sum(working.worth_cents for working in workings if working.counted)
+    return Figure(workings, credits_cents, counted_cents - credits_cents)
+
+
+class _Coverage:
+    def __init__(self, covered_parts: tuple[str, ...]) -> None:
+        self.exact = {fold(part): part for part in covered_parts}
+        self._loose: dict[str, str] | None = None
+
+    def near_match(self, part: str) -> str | None:
+        if self._loose is None:
+            self._loose = {form: name for name in self.exact.values() for form in loose_forms(name)}
+        return next((self._loose[form] for form in sorted(loose_forms(part)) if form in self._loose), None)
+
+
+def _work_out(
+    index: int, line: ClaimLine, agreement: Agreement | None, coverage: _Coverage, codebook: Codebook
+) -> Working:
+    coding = codebook.read(line.claim, line.finding)
+    working = Working(index, line, (fold(line.claim), fold(line.part)), coding, [], [])
+    if coding.rolled_up:
+        working.exclusions.append("rolled_up_line")
+    if coding.fault is None:
+        working.unsettled.append("uncoded_finding")
+    elif coding.fault != "supplier_defect":
+        working.exclusions.append(coding.fault)
+    if agreement is None:
+        working.exclusions.append("outside_agreement")
+        return working
+    _test_coverage(working, agreement, coverage)
+    _test_notice(working, agreement)
+    working.parts_share_cents = share_of(line.parts_cents, agreement.share_pct)
+    if agreement.labour_recoverable:
+        working.labour_share_cents = share_of(line.labour_cents, agreement.share_pct)
+    else:
+        working.labour_barred = line.labour_cents != 0
+    return working
+
+
+def _test_coverage(working: Working, agreement: Agreement, coverage: _Coverage) -> None:
+    if not agreement.effective_from <= working.line.repair_date <= agreement.effective_to:
+        working.exclusions.append("outside_agreement")
+    elif working.key[1] not in coverage.exact:
+        working.near_part = coverage.near_match(working.line.part)
+        if working.near_part:
+            working.unsettled.append("part_near_match")
+        else:
+            working.exclusions.append("outside_agreement")
+
+
+def _test_notice(working: Working, agreement: Agreement) -> None:
+    repaired, notified = working.line.repair_date, working.line.notified_date
+    if notified is None:
+        working.unsettled.append("not_notified")
+    elif notified < repaired:
+        working.unsettled.append("notice_before_repair")
+    elif (notified - repaired).days > agreement.notice_window_days:
+        working.exclusions.append("notice_time_barred")
+
+
+def _mark_repeats(workings: list[Working]) -> None:
+    unreversed: dict[ClaimKey, tuple[int, int]] = {}
+    for working in workings:
+        line = working.line
+        parts_cents, labour_cents = unreversed.get(working.key, (0, 0))
+        if (parts_cents > 0 or labour_cents > 0) and _charges(line):
+            working.unsettled.append("duplicate_claim")
+        unreversed[working.key] = parts_cents + line.parts_cents, labour_cents + line.labour_cents
+
+
+def _mark_unmatched_reversals(workings: list[Working]) -> None:
+    reversals = [w for w in workings if not w.counted and min(w.line.parts_cents, w.line.labour_cents) < 0]
+    if not reversals:
+        return
+    # By claim id alone: a core credit is often booked under another part number.
+    charged = {working.key[0] for working in workings if working.counted and _charges(working.line)}
+    for working in reversals:
+        if working.key[0] in charged:
+            working.unsettled.append("unmatched_reversal")
+
+
+def _charges(line: ClaimLine) -> bool:
+    return line.parts_cents > 0 or line.labour_cents > 0

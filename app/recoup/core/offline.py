@@ -1,0 +1,55 @@
+"""The decide step over a table in memory, for commands that need no broker."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from recoup.core.case import Submitted, Withdrawn
+from recoup.core.desk import Issued, PacketKey, packet_key
+from recoup.core.policy import Policy
+from recoup.core.register import RegisterRow
+from recoup.core.stored import Event
+from recoup.core.turn import Turn
+
+
+class OfflineDesk:
+    def __init__(self, policy: Policy, register: Iterable[RegisterRow] = ()) -> None:
+        self._policy = policy
+        self._table: dict[bytes, bytes | None] = {}
+        self._offsets = count()
+        turn = Turn(self._table.get, policy)
+        for offset, row in enumerate(register):
+            turn.take_row(offset, row)
+        self._table.update(turn.close().writes)
+
+    def receive(self, event: Event) -> list[Issued]:
+        """Every version that the event causes, other packets' included."""
+        issued: list[Issued] = []
+        turn = Turn(self._table.get, self._policy)
+        turn.take_event(next(self._offsets), event)
+        while True:
+            turn.work_agenda()
+            commit = turn.close()
+            self._table.update(commit.writes)
+            issued += commit.issued
+            if not turn.has_agenda:
+                return issued
+            turn = Turn(self._table.get, self._policy)
+
+
+def decide_all(
+    events: Iterable[Submitted | Withdrawn], policy: Policy, register: Iterable[RegisterRow] = ()
+) -> list[bytes]:
+    """A decision for each event, in order: the version that stood when the packet's next event came.
+
+    So a packet's last entry is its final version, even if a later packet took or freed its claims.
+    """
+    desk = OfflineDesk(policy, register)
+    records: list[bytes] = []
+    latest: dict[PacketKey, int] = {}
+    for event in events:
+        key = packet_key(event)
+        records.append(records[latest[key]] if key in latest else b"")
+        latest[key] = len(records) - 1
+        for issued in desk.receive(event):
+            records[latest[issued.key]] = issued.record
+    return records

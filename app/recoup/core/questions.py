@@ -1,0 +1,134 @@
+"""The wording of open questions. Each names its line and says what would release it."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+
+from recoup.core.figure import Working
+from recoup.core.messages import Question
+from recoup.core.money import format_money
+from recoup.core.packet import Agreement, ClaimLine, Credit, Packet
+from recoup.core.reading import Proposal
+from recoup.core.vocabulary import QuestionReason
+
+_MAX_NAMED_CLAIMS = 50
+_MAX_SHOWN_CHARS = 80
+_RESEND = "and send the packet again"
+
+
+class DroppedClaim(NamedTuple):
+    claim: str
+    worth_cents: int
+
+
+def notice_deadline(line: ClaimLine, agreement: Agreement) -> date:
+    last_day = line.repair_date.toordinal() + agreement.notice_window_days
+    return date.fromordinal(min(last_day, date.max.toordinal()))
+
+
+def unsettled(
+    reason: QuestionReason, working: Working, agreement: Agreement | None, proposal: Proposal | None
+) -> Question:
+    """The question for something that keeps a line out of the figure."""
+    line = working.line
+    match reason:
+        case "uncoded_finding":
+            state = "starts with no teardown code" if line.finding.strip() else "is blank"
+            hint = f" {proposes(proposal)}" if proposal else ""
+            text = f"the finding {state}.{hint} Code the finding {_RESEND}."
+        case "not_notified" if agreement:
+            text = (
+                f"no notice date. The last day for notice is {notice_deadline(line, agreement)}. "
+                f"Add the notice date {_RESEND}."
+            )
+        case "notice_before_repair":
+            text = (
+                f"notice on {line.notified_date} is before the repair on {line.repair_date}. "
+                f"Correct the date {_RESEND}."
+            )
+        case "part_near_match":
+            text = (
+                f"part {line.part} is not covered, but differs from {working.near_part} only by leading "
+                f"zeros, spaces or punctuation. Correct the part number {_RESEND}."
+            )
+        case "duplicate_claim":
+            text = (
+                f"repeats an earlier line for part {line.part} that was not fully reversed. "
+                f"Remove one, or add the reversal, {_RESEND}."
+            )
+        case "unmatched_reversal":
+            text = (
+                "this reversal is not counted while the charge that it reverses is. "
+                f"Give both the same finding, part and dates {_RESEND}."
+            )
+        case _:
+            raise ValueError(f"{reason} does not keep a line out of the figure")
+    return _about(working, reason, text)
+
+
+def possible_roll_up(working: Working, sign: str) -> Question:
+    text = (
+        f'"{_shown(sign)}" suggests several claims in one line. Split it by claim, or reword it '
+        "if it is one claim, and send the packet with a higher revision."
+    )
+    return _about(working, "possible_roll_up", text)
+
+
+def model_conflict(working: Working, proposal: Proposal) -> Question:
+    text = (
+        f"coded as one defect. {proposes(proposal)} Split it by claim, or reword it if it is one claim, "
+        "and send the packet with a higher revision."
+    )
+    return _about(working, "model_conflict", text)
+
+
+def held_elsewhere(working: Working, holder: str) -> Question:
+    text = (
+        f"packet {holder} already holds this claim for part {working.line.part}. "
+        "Withdraw one packet, or send a higher revision of one without the claim."
+    )
+    return _about(working, "duplicate_claim", text)
+
+
+def register_missing(packet: Packet) -> Question:
+    text = (
+        f"The register has no row for {packet.supplier}, for its part {packet.part} or for this packet. "
+        "Add one with `recoup register set`."
+    )
+    return _about_packet("register_missing", text)
+
+
+def negative_credit(credit: Credit, currency: str) -> Question:
+    text = (
+        f"Credit {credit.reference or 'with no reference'} is {format_money(credit.cents, currency)}; "
+        f"it was subtracted as if positive. Correct its sign, or remove it, {_RESEND}."
+    )
+    return _about_packet("negative_credit", text)
+
+
+def claims_dropped(dropped: Sequence[DroppedClaim], packet: Packet) -> Question:
+    named = ", ".join(claim.claim for claim in dropped[:_MAX_NAMED_CLAIMS])
+    more = f" and {len(dropped) - _MAX_NAMED_CLAIMS:,} more" if len(dropped) > _MAX_NAMED_CLAIMS else ""
+    worth = format_money(sum(claim.worth_cents for claim in dropped), packet.currency)
+    text = (
+        f"This submission lacks {named}{more}, worth {worth}, which an earlier one at the same revision had. "
+        f"Put them back, or send it as revision {packet.revision + 1} to drop them on purpose."
+    )
+    return _about_packet("claims_dropped", text)
+
+
+def proposes(proposal: Proposal) -> str:
+    return f'The model reads it as {proposal.finding}, from "{_shown(proposal.quote)}".'
+
+
+def _shown(words: str) -> str:
+    return words if len(words) <= _MAX_SHOWN_CHARS else words[: _MAX_SHOWN_CHARS - 1] + "…"
+
+
+def _about(working: Working, reason: QuestionReason, text: str) -> Question:
+    claim = working.line.claim
+    return {"reason": reason, "message": f"{claim}: {text}", "line": working.index, "claim": claim}
+
+
+def _about_packet(reason: QuestionReason, text: str) -> Question:
+    return {"reason": reason, "message": text, "line": None, "claim": None}

@@ -1,0 +1,142 @@
+"""A turn: as much of one partition's work as one atomic commit carries.
+
+The commit holds the new state, how far each input has been applied, and the outputs themselves.
+So an input is applied once however often it is read, and what a crash left unsent is sent again
+byte for byte.
+"""
+
+from typing import Literal, NamedTuple, TypedDict
+
+import orjson
+
+from recoup.core.agenda import Agenda
+from recoup.core.desk import Desk, Issued
+from recoup.core.policy import Policy
+from recoup.core.register import RegisterRow
+from recoup.core.state import Key, Lookup, State
+from recoup.core.stored import Event, Redecide, pack, unpack
+
+PROGRESS: Key = ("progress",)
+OUTBOX: Key = ("outbox",)
+
+_TURN_BYTES = 2 * 1024 * 1024
+_TURN_STEPS = 250
+
+
+class Output(NamedTuple):
+    topic: Literal["decisions", "alerts"]
+    supplier: str  # folded; it picks the partition
+    key: bytes
+    value: bytes
+
+
+class RedecideReceipt(TypedDict):
+    request_id: str
+    policy_sha256: str  # the worker's; the request was carried out only if it named this one
+
+
+class Progress(TypedDict):
+    next_case_offset: int
+    next_register_offset: int
+    agenda_head: int
+    agenda_tail: int
+    redecide: RedecideReceipt | None
+
+
+class Commit(NamedTuple):
+    writes: dict[bytes, bytes | None]
+    outputs: list[Output]
+    issued: list[Issued]
+
+
+def load_progress(state: State) -> Progress:
+    stored: Progress | None = state.get(PROGRESS)
+    return stored or {
+        "next_case_offset": 0,
+        "next_register_offset": 0,
+        "agenda_head": 0,
+        "agenda_tail": 0,
+        "redecide": None,
+    }
+
+
+def unsent_outputs(lookup: Lookup) -> list[Output]:
+    """The last commit's outputs, unless they are known to have been acknowledged."""
+    record = State(lookup).read(OUTBOX)
+    if record is None:
+        return []
+    header, *values = record.split(b"\n")
+    return [
+        Output(topic, supplier, key.encode(), value)
+        for (topic, supplier, key), value in zip(unpack(header), values, strict=True)
+    ]
+
+
+class Turn:
+    """Begin one only when the last turn's outputs are acknowledged: its outbox replaces theirs."""
+
+    def __init__(self, lookup: Lookup, policy: Policy) -> None:
+        self._state, self._policy = State(lookup), policy
+        self.progress = load_progress(self._state)
+        self._progress_before = self.progress.copy()
+        self._agenda = Agenda(self._state, self.progress["agenda_head"], self.progress["agenda_tail"])
+        self._desk = Desk(self._state, self._agenda, policy)
+        self._issued: list[Issued] = []
+        self._steps = self._issued_bytes = 0
+
+    @property
+    def full(self) -> bool:
+        return self._steps >= _TURN_STEPS or self._state.written_bytes + self._issued_bytes >= _TURN_BYTES
+
+    @property
+    def has_agenda(self) -> bool:
+        return bool(self._agenda)
+
+    def take_row(self, offset: int, row: RegisterRow) -> None:
+        if offset >= self.progress["next_register_offset"]:
+            self._desk.file_row(row)
+            self.pass_register(offset + 1)
+
+    def pass_register(self, next_offset: int) -> None:
+        """Every row before `next_offset` that is this partition's has been taken."""
+        self.progress["next_register_offset"] = max(self.progress["next_register_offset"], next_offset)
+
+    def work_agenda(self) -> bool:
+        """Work until the turn is full. True if there is then room, and leave, for another event."""
+        while self._agenda and not self.full:
+            self._note(self._desk.work())
+        return not self.full
+
+    def take_event(self, offset: int, event: Event) -> None:
+        if offset < self.progress["next_case_offset"]:
+            return
+        self.progress["next_case_offset"] = offset + 1
+        if isinstance(event, Redecide):
+            self.progress["redecide"] = {"request_id": event.request_id, "policy_sha256": self._policy.sha256}
+            if event.policy_sha256 == self._policy.sha256:
+                self._agenda.add_everything()
+        else:
+            self._note(self._desk.receive(event))
+
+    def close(self) -> Commit:
+        self.progress["agenda_head"], self.progress["agenda_tail"] = self._agenda.head, self._agenda.tail
+        if self.progress != self._progress_before:
+            self._state.put(PROGRESS, self.progress)
+        outputs = [output for issued in self._issued for output in _outputs(issued)]
+        if outputs:
+            # Compact JSON has no raw line feed, so one can frame the values without re-encoding them.
+            header = pack([(output.topic, output.supplier, output.key.decode()) for output in outputs])
+            self._state.write(OUTBOX, b"\n".join([header, *(output.value for output in outputs)]))
+        return Commit(self._state.writes, outputs, self._issued)
+
+    def _note(self, issued: Issued | None) -> None:
+        self._steps += 1
+        if issued:
+            self._issued.append(issued)
+            self._issued_bytes += len(issued.record)
+
+
+def _outputs(issued: Issued) -> list[Output]:
+    supplier, key = issued.key[0], orjson.dumps(issued.key)
+    alerts = [Output("alerts", supplier, key, orjson.dumps(alert)) for alert in issued.alerts]
+    return [Output("decisions", supplier, key, issued.record), *alerts]

@@ -1,0 +1,36 @@
+"""One JSON object a line on standard error. No key and no packet text is ever passed to a logger."""
+
+import logging
+import traceback
+from datetime import UTC, datetime
+
+import orjson
+
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
+_MAX_MESSAGE_CHARS = 500
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "event": record.getMessage()[:_MAX_MESSAGE_CHARS],
+        }
+        entry |= {name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS}
+        if record.exc_info and (error := record.exc_info[1]):
+            # Its type and its frames, but not its message, which may quote a packet.
+            frames = traceback.extract_tb(error.__traceback__)
+            entry["error"] = type(error).__name__
+            entry["stack"] = [f"{frame.filename}:{frame.lineno}" for frame in frames]
+        return orjson.dumps(entry, default=str).decode()
+
+
+def configure_logs(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    # Libraries stay at warning whatever is asked: at debug they log whole records and requests.
+    logging.basicConfig(level=max(logging.WARNING, getattr(logging, level.upper())), handlers=[handler])
+    logging.getLogger("recoup").setLevel(level.upper())
+    logging.captureWarnings(True)

@@ -1,0 +1,119 @@
+"""Runs the two stages for each assignment that the consumer group gives this worker."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
+from recoup.core.policy import Policy
+from recoup.pipeline import Pipeline
+from recoup.stream.changelog import Superseded
+from recoup.stream.decide_stage import DecideStage
+from recoup.stream.faust_internals import StreamApp
+from recoup.stream.ledger import Fetch, Ledger, Partition
+from recoup.stream.read_stage import ReadStage
+from recoup.stream.register_feed import EndOffsets, RegisterFeed
+from recoup.stream.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+_MAX_LOAD_BYTES = 16 * 1024 * 1024
+_CASES_WINDOW = 2000
+_FINISH_ROUND_S = 3
+
+
+class Running(NamedTuple):
+    partitions: set[Partition]
+    ledger: Ledger
+    read: ReadStage
+    decide: DecideStage
+
+
+class Assignments:
+    app: StreamApp
+
+    def __init__(
+        self,
+        policy: Policy,
+        pipeline: Pipeline,
+        wiring: Wiring,
+        register: RegisterFeed,
+        ends: EndOffsets,
+        fail: Callable[[BaseException], None],
+    ) -> None:
+        self._policy, self._pipeline, self._wiring = policy, pipeline, wiring
+        self._register, self._ends, self.fail = register, ends, fail
+        self._task: asyncio.Task[None] | None = None
+        self.running: Running | None = None
+
+    @property
+    def ledger(self) -> Ledger | None:
+        return self.running.ledger if self.running else None
+
+    def begin(self, ledger: Ledger, assigned: set[Partition]) -> None:
+        self._task = asyncio.create_task(self._run(ledger, assigned))
+
+    async def end(self) -> None:
+        task, running = self._task, self.running
+        self.running = None
+        if task is None:
+            return
+        if running:
+            running.decide.stop()
+            await asyncio.wait([task], timeout=_FINISH_ROUND_S)
+        task.cancel()
+        await asyncio.wait([task])
+        self._task = None
+
+    def has_room(self, partition: Partition) -> bool:
+        """Bounds memory however long the backlog. No partition may take all of a topic's share."""
+        if self.running is None:
+            return False
+        topic, ledger = partition[0], self.running.ledger
+        window = _CASES_WINDOW if topic == self._wiring.outlets.names["cases"] else 2 * self._pipeline.window
+        of_topic, own = ledger.topic_load[topic], ledger.partition_load[partition]
+        return of_topic.records < window and own.records < window // 2 and of_topic.bytes < _MAX_LOAD_BYTES
+
+    async def read(self, fetch: Fetch) -> None:
+        if self.running:
+            await self.running.read.take_packets(fetch)
+
+    async def vet(self, fetch: Fetch) -> None:
+        if self.running:
+            self.running.read.vet_register(fetch)
+
+    async def decide(self, fetch: Fetch) -> None:
+        if self.running:
+            self.running.decide.take(fetch)
+
+    async def _run(self, ledger: Ledger, assigned: set[Partition]) -> None:
+        try:
+            await self._run_stages(ledger, assigned)
+        except* _Stopped:
+            pass
+        except* Superseded:
+            log.warning("another worker wrote to a partition; recovering")
+            await self.app.ledger_consumer.rejoin()
+        except* Exception as errors:
+            self.fail(errors)
+
+    async def _run_stages(self, ledger: Ledger, assigned: set[Partition]) -> None:
+        cases = self._wiring.outlets.names["cases"]
+        owned = sorted(index for topic, index in assigned if topic == cases)
+        tables = {index: self.app.table.partition(index) for index in owned}
+        decide = DecideStage(tables, self._policy, self._wiring, self._register, self._ends)
+        log.info("partitions assigned", extra={"partitions": owned})
+        async with asyncio.TaskGroup() as tasks:
+            read = ReadStage(self._pipeline, self._wiring, tasks)
+            tasks.create_task(read.run())
+            self.running = Running(assigned, ledger, read, decide)
+            try:
+                await decide.run()
+            finally:
+                self.running = None
+                read.close()
+            raise _Stopped
+
+
+class _Stopped(Exception):
+    """Ends the task group, and with it the model calls in flight."""

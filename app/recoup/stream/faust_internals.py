@@ -1,0 +1,243 @@
+"""Every use of Faust's and aiokafka's private parts, for the versions that pyproject.toml pins.
+
+Stock Faust commits past unfinished records, drops records while it recovers, and spends ten times
+aiokafka's cost on each one. Here an agent's event is a whole fetch, booked in a ledger that alone
+decides what is committed, and sources are fetched only between a recovery and the next rebalance.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+import faust
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import ConsumerStoppedError, IllegalStateError, KafkaError
+from faust.app import BootStrategy
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage, EventT
+
+from recoup.stream.changelog import TablePartition
+from recoup.stream.ledger import Fetch, Ledger, Partition
+
+log = logging.getLogger(__name__)
+
+_POLL_S = 0.1
+_THROTTLED_POLL_S = 0.005
+_COMMIT_TIMEOUT_S = 5
+
+
+class Tenant(Protocol):
+    """Does the work of an assignment."""
+
+    def begin(self, ledger: Ledger, assigned: set[Partition]) -> None: ...
+
+    async def end(self) -> None:
+        """Stop all work. Called at least once between any two calls of `begin`."""
+
+    def has_room(self, partition: Partition) -> bool: ...
+
+
+class _FetchMessage(ConsumerMessage):
+    __slots__ = ("fetch", "ledger")
+    fetch: Fetch
+    ledger: Ledger
+
+
+def fetch_of(event: EventT[Any], ledger: Ledger | None) -> Fetch | None:
+    """The records behind an agent's event, unless they were fetched for an earlier assignment."""
+    message = event.message
+    assert isinstance(message, _FetchMessage)
+    return message.fetch if message.ledger is ledger else None
+
+
+class StateTable(faust.Table[bytes, bytes]):
+    """A RocksDB table that is read and written a partition at a time, through `TablePartition`."""
+
+    def partition(self, index: int) -> TablePartition:
+        store: Any = self.data
+        return TablePartition(store._db_for_partition(index), self.changelog_topic.get_topic_name(), index)
+
+    def apply_changelog_batch(self, batch: Iterable[EventT[Any]]) -> None:
+        """The consumer applied these as it fetched them."""
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        app: Any = self.app
+        self._assignor = app.assignor
+        return AIOKafkaConsumer(partition_assignment_strategy=[app.assignor], **app.consumer_options)
+
+    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+        """A commit that fails costs a replay at worst, so it is tried again rather than fatal."""
+        try:
+            async with asyncio.timeout(_COMMIT_TIMEOUT_S):
+                await self._ensure_consumer().commit({TopicPartition(*tp): at for tp, at in offsets.items()})
+        except (KafkaError, TimeoutError) as error:
+            log.info("offsets not committed", extra={"cause": type(error).__name__})
+            return False
+        return True
+
+    async def rewind(self, partitions: Sequence[TP]) -> None:
+        """To the committed offsets; Faust's own seek leaves a partition that has none where it is."""
+        consumer = self._ensure_consumer()
+        for partition in (TopicPartition(*tp) for tp in partitions):
+            if (offset := await consumer.committed(partition)) is None:
+                await consumer.seek_to_beginning(partition)
+            else:
+                consumer.seek(partition, offset)
+
+    async def rejoin(self) -> None:
+        self._ensure_consumer()._coordinator.request_rejoin()
+
+    def unfetched(self, partition: Partition) -> int:
+        with suppress(AssertionError, AttributeError, IllegalStateError, TypeError):  # not known yet
+            assignment = self._ensure_consumer()._subscription.subscription.assignment
+            state = assignment.state_value(TopicPartition(*partition))
+            return int(state.lso - state.position)
+        return 0
+
+
+class LedgerConsumer(driver.Consumer):
+    app: "StreamApp"
+    _thread: _ConsumerThread
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.ledger: Ledger | None = None
+        self.restored_records = 0
+        self._sources: set[TP] = set()
+        # Goes up at every revocation and assignment. What was fetched across one is dropped, and
+        # nothing more is fetched until a seek in the new epoch has made up for it.
+        self._epoch = 0
+        self._assigned_in = self._changelog_sought_in = self._sources_sought_in = -1
+        self._fetching = asyncio.Lock()
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    def unfetched(self, partition: Partition) -> int:
+        return self._thread.unfetched(partition)
+
+    async def rejoin(self) -> None:
+        """Cause a rebalance, after which tables are recovered and sources are read from their commits."""
+        await self._thread.call_thread(self._thread.rejoin)
+
+    async def vacate(self) -> None:
+        self._epoch += 1
+        self._sources = set()
+        await self.app.tenant.end()
+        await self.force_commit()
+        self.ledger = None
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        await self.vacate()
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        await self.vacate()
+        self._assigned_in = self._epoch
+        await super().on_partitions_assigned(assigned, generation_id)
+
+    async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
+        epoch = self._epoch
+        async with self._fetching:
+            await super().seek_wait(partitions)
+        self._changelog_sought_in = epoch
+
+    async def perform_seek(self) -> None:
+        epoch = self._epoch
+        if self.ledger is None:
+            async with self._fetching:
+                await self._thread.call_thread(self._thread.rewind, list(self._assigned_sources()))
+            self._sources_sought_in = epoch
+
+    def on_recovered(self) -> None:
+        recovery: Any = self.app.tables.recovery  # type: ignore[attr-defined]
+        sources = self._assigned_sources()
+        current = (
+            self._assigned_in == self._epoch and recovery._generation_id == self.app.consumer_generation_id
+        )
+        if self.ledger is None and current and (self._sources_sought_in == self._epoch or not sources):
+            self.ledger, self._sources = Ledger(), sources
+            self.app.tenant.begin(self.ledger, set(sources))
+
+    def _assigned_sources(self) -> set[TP]:
+        return {tp for tp in self.assignment() if not self._is_changelog_tp(tp)}
+
+    async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
+        ledger = self.ledger
+        if ledger is None or not (offsets := ledger.committable()):
+            return False
+        if committed := await self._commit({TP(*partition): at for partition, at in offsets.items()}):
+            ledger.committed(offsets)
+        return committed
+
+    async def verify_all_partitions_active(self) -> None:
+        """Faust's guess at a stall goes by its own acks. The health check goes by the ledger."""
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        with suppress(ConsumerStoppedError):
+            while not (self.should_stop or fetcher.should_stop):
+                epoch, wanted = self._epoch, self._wanted()
+                if not wanted:  # aiokafka would read an empty set as all partitions
+                    await asyncio.sleep(_THROTTLED_POLL_S if self._sources else _POLL_S / 5)
+                    continue
+                async with self._fetching:
+                    timeout = _THROTTLED_POLL_S if len(wanted) < len(self._sources) else _POLL_S
+                    fetched = await self._getmany(wanted, timeout)
+                for partition, records in fetched.items():
+                    if records and epoch == self._epoch:
+                        await self._deliver(TP(*partition), records)
+
+    def _wanted(self) -> set[TP]:
+        if self.ledger is not None:
+            return {tp for tp in self._sources if self.app.tenant.has_room(tp)}
+        if self.flow_active and self._changelog_sought_in == self._epoch:
+            return {tp for tp in self._get_active_partitions() if self._is_changelog_tp(tp)}
+        return set()
+
+    async def _deliver(self, tp: TP, records: Sequence[ConsumerRecord]) -> None:
+        last = records[-1]
+        message = _FetchMessage(*tp, last.offset, 0.0, 0, [], None, None, None, tp=tp)
+        if self._is_changelog_tp(tp):
+            # Faust's recovery is told only how far the table has got.
+            self.app.table.partition(tp.partition).restore(records)
+            self.restored_records += len(records)
+        elif self.ledger is not None:
+            message.fetch, message.ledger = self.ledger.book(tp, records), self.ledger
+        else:
+            return
+        await self.callback(message)
+
+
+class _BootStrategy(BootStrategy):
+    enable_kafka_producer = False  # it is not idempotent, and only logs a refused write
+    enable_web = False  # it serves table values to anyone
+
+
+class StreamApp(faust.App):
+    BootStrategy = _BootStrategy
+
+    tenant: Tenant
+    table: StateTable
+    consumer_options: Mapping[str, Any]
+
+    @property
+    def ledger_consumer(self) -> LedgerConsumer:
+        assert isinstance(self.consumer, LedgerConsumer)
+        return self.consumer
+
+    @property
+    def failure(self) -> BaseException | None:
+        return self._crash_reason
+
+    def _new_transport(self) -> Any:
+        transport: Any = super()._new_transport()
+        transport.Consumer = LedgerConsumer
+        return transport
+
+    def on_rebalance_end(self) -> None:
+        super().on_rebalance_end()
+        self.ledger_consumer.on_recovered()

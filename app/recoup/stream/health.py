@@ -1,0 +1,81 @@
+"""Whether the worker is ready, and whether it is getting anywhere."""
+
+import asyncio
+import logging
+import time
+
+from recoup.pipeline import Pipeline
+from recoup.settings import Settings
+from recoup.stream.assignment import Assignments, Running
+from recoup.stream.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+_WATCH_S = 0.5
+_RECOVERY_PATIENCE_S = 45
+
+
+class Health:
+    def __init__(
+        self, settings: Settings, pipeline: Pipeline, assignments: Assignments, wiring: Wiring
+    ) -> None:
+        self._assignments, self._wiring = assignments, wiring
+        self._limit_s = settings.stall_timeout_s
+        self._model_s = settings.model_timeout_s if pipeline.uses_model else 0
+        self._moved_at = self._nudged_at = time.monotonic()
+        self._restored_records = 0
+        self.stall: str | None = None
+
+    @property
+    def ready(self) -> bool:
+        """The table is recovered and the register has been read to its end."""
+        running = self._assignments.running
+        return running is not None and running.decide.caught_up
+
+    async def watch(self) -> None:
+        was_ready = False
+        while True:
+            await asyncio.sleep(_WATCH_S)
+            running = self._assignments.running
+            waits = self._waits(running) if running else await self._recovery_wait()
+            cause, waited_s = max(waits.items(), key=lambda wait: wait[1])
+            self._wiring.metrics.set_commit_age(max(waited_s, 0))
+            stall = cause if waited_s > self._limit_s else None
+            if stall and not self.stall:
+                log.error("commits have stalled", extra={"cause": stall})
+            if self.ready and not was_ready:
+                log.info("ready")
+            self.stall, was_ready = stall, self.ready
+
+    def update_lag(self) -> None:
+        metrics, running = self._wiring.metrics, self._assignments.running
+        metrics.clear_lag()
+        if running:
+            consumer = self._assignments.app.ledger_consumer
+            for partition in running.partitions:
+                in_hand = running.ledger.partition_load[partition].records
+                metrics.set_lag(*partition, in_hand + consumer.unfetched(partition))
+
+    def _waits(self, running: Running) -> dict[str, float]:
+        names, ledger = self._wiring.outlets.names, running.ledger
+        self._moved_at = time.monotonic()
+        cases_stuck_s = ledger.stuck_s(names["cases"])
+        return {
+            "a packet is not finishing": ledger.stuck_s(names["packets"]) - self._model_s,
+            "a register row is not finishing": ledger.stuck_s(names["register"]),
+            # Events fairly wait behind a long run of re-decisions.
+            "an event is not being decided": 0 if running.decide.is_sweeping else cases_stuck_s,
+            "the broker is not answering the decide stage": self._moved_at - running.decide.last_round_at,
+            "the broker is not taking offsets": ledger.uncommitted_s(),
+        }
+
+    async def _recovery_wait(self) -> dict[str, float]:
+        consumer, now = self._assignments.app.ledger_consumer, time.monotonic()
+        if consumer.restored_records != self._restored_records:
+            self._restored_records, self._moved_at = consumer.restored_records, now
+        if now - max(self._moved_at, self._nudged_at) > _RECOVERY_PATIENCE_S:
+            # Faust's recovery can miss its own end signal. A rebalance starts it again.
+            log.warning("recovery is not moving; rejoining the group")
+            self._nudged_at = now
+            await consumer.rejoin()
+        return {"recovery is not moving": now - self._moved_at}

@@ -1,0 +1,59 @@
+"""Where each kind of output goes."""
+
+from collections.abc import Mapping
+
+import orjson
+from aiokafka import ConsumerRecord
+
+from recoup.core.alerts import general_alert
+from recoup.core.errors import Refusal
+from recoup.core.turn import Output
+from recoup.kafka.partitioning import partition_for
+from recoup.kafka.topics import topic_name
+from recoup.settings import Settings
+from recoup.stream.publisher import Outgoing
+
+_MAX_CAUSE_CHARS = 2000
+# Only a compressed record can be larger than its own topic's limit, and so than this.
+_MAX_REJECTED_BYTES = 48 * 1024 * 1024
+
+
+class Outlets:
+    def __init__(self, settings: Settings, partition_counts: Mapping[str, int]) -> None:
+        self.names = {name: topic_name(settings, name) for name in partition_counts}
+        self.counts = partition_counts
+
+    def output(self, output: Output) -> Outgoing:
+        return self._by_supplier(output.topic, output.supplier, output.key, output.value)
+
+    def case(self, supplier: str, event: bytes) -> Outgoing:
+        return self._by_supplier("cases", supplier, supplier.encode(), event)
+
+    def source(self, sha256: str, data: bytes) -> Outgoing:
+        partition = int(sha256[:8], 16) % self.counts["sources"]
+        return Outgoing(self.names["sources"], partition, sha256.encode(), data)
+
+    def rejection(self, record: ConsumerRecord, refusal: Refusal) -> list[Outgoing]:
+        """The record itself, and an alert."""
+        cause = str(refusal)[:_MAX_CAUSE_CHARS].encode(errors="backslashreplace").decode()
+        headers = {
+            "reason": refusal.reason,
+            "message": cause,
+            "topic": record.topic,
+            "partition": str(record.partition),
+            "offset": str(record.offset),
+        }
+        key, value = record.key, record.value
+        if len(key or b"") + len(value or b"") > _MAX_REJECTED_BYTES:
+            headers["truncated"] = "true"
+            key, value = None, value and value[:_MAX_REJECTED_BYTES]
+        origin = f"{record.topic} partition {record.partition} offset {record.offset}"
+        alert = general_alert("input_rejected", origin, f"{origin} was refused: {cause}")
+        encoded = [(name, text.encode()) for name, text in headers.items()]
+        return [
+            Outgoing(self.names["rejected"], 0, key, value, encoded),
+            Outgoing(self.names["alerts"], 0, alert["alert_id"].encode(), orjson.dumps(alert)),
+        ]
+
+    def _by_supplier(self, topic: str, supplier: str, key: bytes, value: bytes) -> Outgoing:
+        return Outgoing(self.names[topic], partition_for(supplier, self.counts[topic]), key, value)

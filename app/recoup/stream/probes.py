@@ -1,0 +1,57 @@
+"""The worker's HTTP side: /metrics, /healthz and /readyz, and nothing else."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from recoup.core.errors import SetupError
+from recoup.metrics import CONTENT_TYPE, Metrics
+from recoup.settings import Settings
+from recoup.stream.health import Health
+
+
+class Probes:
+    """Answers from the moment the process starts; `health` is set once there is a stream to ask about."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self.health: Health | None = None
+
+    async def metrics(self, _: web.Request) -> web.Response:
+        if self.health:
+            self.health.update_lag()
+        return web.Response(body=self._metrics.render(), headers={"Content-Type": CONTENT_TYPE})
+
+    async def healthz(self, _: web.Request) -> web.Response:
+        stall = self.health.stall if self.health else None
+        return web.Response(status=503, text=f"stalled: {stall}\n") if stall else web.Response(text="ok\n")
+
+    async def readyz(self, _: web.Request) -> web.Response:
+        ready = self.health is not None and self.health.ready
+        return web.Response(text="ready\n") if ready else web.Response(status=503, text="recovering\n")
+
+
+@asynccontextmanager
+async def serve(probes: Probes, settings: Settings) -> AsyncIterator[None]:
+    app = web.Application()
+    app.add_routes(
+        [
+            web.get("/metrics", probes.metrics),
+            web.get("/healthz", probes.healthz),
+            web.get("/readyz", probes.readyz),
+        ]
+    )
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, settings.http_host, settings.http_port).start()
+        except OSError as error:
+            address = f"{settings.http_host}:{settings.http_port}"
+            raise SetupError(
+                f"RECOUP_HTTP_HOST and RECOUP_HTTP_PORT: cannot listen on {address} ({error.strerror})"
+            ) from None
+        yield
+    finally:
+        await runner.cleanup()

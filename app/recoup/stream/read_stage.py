@@ -1,0 +1,116 @@
+"""The read stage: parse each packet, ask the model, and pass it to its supplier's partition.
+
+It keeps no state, so any worker can read any packet, in any order.
+"""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+
+from aiokafka import ConsumerRecord
+
+from recoup.core.case import Position, Submitted, Withdrawn
+from recoup.core.desk import packet_key
+from recoup.core.errors import Refusal
+from recoup.core.stored import pack_event
+from recoup.intake.register import read_register_record
+from recoup.pipeline import Pipeline
+from recoup.stream.ledger import Fetch
+from recoup.stream.publisher import Outgoing
+from recoup.stream.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+_RECORDS_PER_YIELD = 100
+
+
+@dataclass
+class _Finished:
+    """Records whose work is done but for the broker's acknowledgement."""
+
+    public: list[Outgoing] = field(default_factory=list)
+    cases: list[Outgoing] = field(default_factory=list)
+    offsets: list[tuple[Fetch, int]] = field(default_factory=list)
+
+
+class ReadStage:
+    """Lives for one assignment. Cancelling `run` abandons its work, which the next owner reads again."""
+
+    def __init__(self, pipeline: Pipeline, wiring: Wiring, tasks: asyncio.TaskGroup) -> None:
+        self._pipeline, self._wiring, self._tasks = pipeline, wiring, tasks
+        self._finished = _Finished()
+        self._wake = asyncio.Event()
+        self._closed = False
+
+    async def run(self) -> None:
+        """Send whatever has finished since the last send, so that batches grow with the load."""
+        try:
+            while True:
+                await self._wake.wait()
+                self._wake.clear()
+                finished, self._finished = self._finished, _Finished()
+                await asyncio.gather(
+                    self._wiring.internal.send(finished.cases), self._wiring.public.send(finished.public)
+                )
+                for fetch, offset in finished.offsets:
+                    fetch.done(offset)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Take no more packets."""
+        self._closed = True
+
+    async def take_packets(self, fetch: Fetch) -> None:
+        for count, record in enumerate(fetch.take(), start=1):
+            if self._closed:
+                return
+            self._take_packet(fetch, record)
+            if count % _RECORDS_PER_YIELD == 0:
+                await asyncio.sleep(0)
+
+    def vet_register(self, fetch: Fetch) -> None:
+        """Every worker follows the register itself; this is the one place that rejects a bad row."""
+        for record in fetch.take():
+            try:
+                read_register_record(record.value or b"")
+            except Refusal as refusal:
+                self._finished.public += self._wiring.reject(record, refusal)
+            self._finish(fetch, record.offset)
+
+    def _take_packet(self, fetch: Fetch, record: ConsumerRecord) -> None:
+        try:
+            event = self._parse(record)
+        except Refusal as refusal:
+            self._finished.public += self._wiring.reject(record, refusal)
+            self._finish(fetch, record.offset)
+            return
+        self._finished.public.append(self._wiring.outlets.source(event.sha256, record.value))
+        if self._pipeline.uses_model:
+            self._wake.set()
+            self._tasks.create_task(self._read_with_model(fetch, event))
+        else:
+            self._forward(fetch, event)
+
+    def _parse(self, record: ConsumerRecord) -> Submitted | Withdrawn:
+        position = Position(record.timestamp, record.partition, record.offset)
+        try:
+            return self._pipeline.parse(record.value or b"", position)
+        except Refusal:
+            raise
+        except Exception as error:
+            # A record that trips a fault in a reader would otherwise stop every worker in turn.
+            log.exception("reader failed")
+            raise Refusal("internal_error", f"recoup failed to read this ({type(error).__name__})") from error
+
+    async def _read_with_model(self, fetch: Fetch, event: Submitted | Withdrawn) -> None:
+        self._forward(fetch, await self._pipeline.read(event))
+
+    def _forward(self, fetch: Fetch, event: Submitted | Withdrawn) -> None:
+        supplier, _ = packet_key(event)
+        self._finished.cases.append(self._wiring.outlets.case(supplier, pack_event(event)))
+        self._finish(fetch, event.position.offset)
+
+    def _finish(self, fetch: Fetch, offset: int) -> None:
+        self._finished.offsets.append((fetch, offset))
+        self._wake.set()

@@ -1,0 +1,99 @@
+"""The Faust app.
+
+packets  -> read agent (parse, model call) -> cases -> decide agent (table) -> decisions, alerts
+register -> vet agent (rejects bad rows); the decide agent follows the topic itself
+"""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from faust.types import StreamT, TopicT
+
+from recoup.kafka.clients import connection_options
+from recoup.settings import Settings
+from recoup.stream.assignment import Assignments
+from recoup.stream.faust_internals import StateTable, StreamApp, fetch_of
+from recoup.stream.ledger import Fetch
+from recoup.stream.outlets import Outlets
+
+_MIB = 1024 * 1024
+_ROCKSDB_BYTES = 96 * _MIB  # write buffers and cache, over all partitions
+
+
+def build_app(settings: Settings, outlets: Outlets, assignments: Assignments, folder: Path) -> StreamApp:
+    app = StreamApp(
+        f"{settings.topic_prefix}.worker",
+        broker=[f"kafka://{server}" for server in settings.broker.split(",")],
+        store="rocksdb://",
+        datadir=folder,
+        Table=StateTable,
+        key_serializer="raw",
+        value_serializer="raw",
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        table_standby_replicas=0,
+        stream_wait_empty=False,  # or a rebalance waits for the slowest model call
+        stream_recovery_delay=0,
+        broker_commit_interval=0.5,
+        web_enabled=False,
+    )
+    app.tenant, app.consumer_options = assignments, _consumer_options(settings)
+
+    def topic(name: str) -> TopicT:
+        # Faust's acks are off: the ledger decides what is committed.
+        return app.topic(outlets.names[name], partitions=outlets.counts[name], acks=False, allow_empty=True)
+
+    def agent(name: str, source: str, handle: Callable[[Fetch], Awaitable[None]]) -> None:
+        async def run(stream: StreamT[Any]) -> None:
+            try:
+                async for event in stream.events():
+                    if fetch := fetch_of(event, assignments.ledger):
+                        await handle(fetch)
+            except Exception as error:
+                assignments.fail(error)  # Faust would restart the agent and go on without the records
+
+        app.agent(topic(source), name=name)(run)
+
+    agent("read", "packets", assignments.read)
+    agent("vet", "register", assignments.vet)
+    agent("decide", "cases", assignments.decide)
+
+    share = max(_ROCKSDB_BYTES // (3 * outlets.counts["state"]), _MIB)
+    table = app.Table(
+        "state",
+        key_type=bytes,
+        value_type=bytes,
+        partitions=outlets.counts["state"],
+        changelog_topic=topic("state"),
+        options={
+            "write_buffer_size": share,
+            "max_write_buffer_number": 2,
+            "block_cache_size": share,
+            "bloom_filter_size": 10,
+            "max_open_files": 256,
+        },
+    )
+    assert isinstance(table, StateTable)
+    app.table = table
+    return app
+
+
+def _consumer_options(settings: Settings) -> dict[str, Any]:
+    session_ms = int(settings.session_timeout_s * 1000)
+    return connection_options(settings) | {
+        "group_id": f"{settings.topic_prefix}.worker",
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "session_timeout_ms": session_ms,
+        "heartbeat_interval_ms": min(session_ms // 4, 1000),
+        "rebalance_timeout_ms": 30_000,
+        "request_timeout_ms": max(40_000, session_ms + 5000),
+        # A full worker does not poll. The health check, not the broker, says when it is stuck.
+        "max_poll_interval_ms": 2**31 - 1,
+        "max_poll_records": 500,
+        # A partition whose records were held back rejoins the fetch only when the last one returns.
+        "fetch_max_wait_ms": 100,
+        "fetch_max_bytes": 16 * _MIB,
+    }

@@ -1,0 +1,28 @@
+"""What both stages are given."""
+
+import logging
+from typing import NamedTuple
+
+from aiokafka import ConsumerRecord
+
+from recoup.core.errors import Refusal
+from recoup.metrics import Metrics
+from recoup.stream.outlets import Outlets
+from recoup.stream.publisher import Outgoing, Publisher
+
+log = logging.getLogger(__name__)
+
+
+class Wiring(NamedTuple):
+    outlets: Outlets
+    public: Publisher  # uncompressed, so that any client can read it
+    internal: Publisher
+    metrics: Metrics
+
+    def reject(self, record: ConsumerRecord, refusal: Refusal) -> list[Outgoing]:
+        """The records to send in place of one that cannot be read."""
+        where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+        log.warning("record rejected", extra={"reason": refusal.reason, **where})
+        self.metrics.rejected(refusal.reason)
+        self.metrics.alerted("input_rejected")
+        return self.outlets.rejection(record, refusal)

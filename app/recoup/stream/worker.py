@@ -1,0 +1,108 @@
+"""Starts the worker's parts, and stops them on a signal or on the first failure."""
+
+import asyncio
+import logging
+import signal
+from contextlib import AsyncExitStack, suppress
+
+from aiokafka.errors import KafkaError
+
+from recoup.core.errors import SetupError
+from recoup.core.policy import Policy
+from recoup.core.stored import NewerFormat
+from recoup.kafka.clients import MAX_REQUEST_BYTES, open_consumer, open_producer
+from recoup.kafka.topics import ensure_topics
+from recoup.metrics import Metrics
+from recoup.pipeline import Pipeline
+from recoup.settings import Settings
+from recoup.stream.assignment import Assignments
+from recoup.stream.faust_internals import StreamApp
+from recoup.stream.health import Health
+from recoup.stream.local_state import changelog_identity, state_folder
+from recoup.stream.outlets import Outlets
+from recoup.stream.probes import Probes, serve
+from recoup.stream.publisher import Publisher
+from recoup.stream.register_feed import EndOffsets, RegisterFeed
+from recoup.stream.topology import build_app
+from recoup.stream.wiring import Wiring
+
+log = logging.getLogger(__name__)
+
+_STOP_TIMEOUT_S = 10
+
+
+async def run_worker(settings: Settings, policy: Policy) -> None:
+    """Returns after SIGTERM or SIGINT. Raises SetupError if it cannot start or cannot safely go on."""
+    loop = asyncio.get_running_loop()
+    ended: asyncio.Future[BaseException | None] = loop.create_future()
+
+    def end(cause: BaseException | None = None) -> None:
+        if not ended.done():
+            ended.set_result(cause)
+
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(stop_signal, end)
+
+    metrics = Metrics()
+    pipeline, probes = Pipeline(settings, policy, metrics), Probes(metrics)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(pipeline.aclose)
+        await stack.enter_async_context(serve(probes, settings))
+        wiring = await _connect(stack, settings, metrics)
+        folder = stack.enter_context(
+            state_folder(settings, await changelog_identity(settings, wiring.internal))
+        )
+        follower = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=100))
+        ends = EndOffsets(await stack.enter_async_context(open_consumer(settings)))
+        register = RegisterFeed(follower, wiring.outlets.names["register"])
+        assignments = Assignments(policy, pipeline, wiring, register, ends, end)
+        app = assignments.app = build_app(settings, wiring.outlets, assignments, folder)
+        probes.health = Health(settings, pipeline, assignments, wiring)
+        model = settings.model if pipeline.uses_model else "none: no model is used"
+        log.info("starting", extra={"policy": policy.id, "model": model, "http_port": settings.http_port})
+
+        tasks = [asyncio.create_task(_run_faust(app)), asyncio.create_task(probes.health.watch())]
+        for task in tasks:
+            task.add_done_callback(lambda done: end(None if done.cancelled() else done.exception()))
+        cause = await ended
+        await _stop(app, tasks)
+        if cause:
+            raise _explained(cause)
+    log.info("stopped")
+
+
+async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) -> Wiring:
+    outlets = Outlets(settings, await ensure_topics(settings))
+    public, internal = [
+        await stack.enter_async_context(
+            open_producer(settings, max_batch_size=MAX_REQUEST_BYTES, compression_type=compression)
+        )
+        for compression in (None, "lz4")
+    ]
+    return Wiring(outlets, Publisher(public), Publisher(internal), metrics)
+
+
+async def _run_faust(app: StreamApp) -> None:
+    await app.start()
+    await app.wait_until_stopped()
+    raise app.failure or RuntimeError("Faust stopped")
+
+
+async def _stop(app: StreamApp, tasks: list["asyncio.Task[None]"]) -> None:
+    """Commit what is finished and leave the group, so that the next owner need not wait."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_STOP_TIMEOUT_S):
+            await app.ledger_consumer.vacate()
+            await app.stop()
+    for task in tasks:
+        task.cancel()
+
+
+def _explained(cause: BaseException) -> SetupError:
+    while isinstance(cause, BaseExceptionGroup):
+        cause = cause.exceptions[0]
+    if isinstance(cause, SetupError):
+        return cause
+    log.error("stopping; nothing unfinished was committed", exc_info=cause)
+    detail = f": {cause}" if isinstance(cause, KafkaError | NewerFormat) else ""
+    return SetupError(f"the worker stopped on {type(cause).__name__}{detail}")

@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from recoup.cli.check import command
+from recoup.intake.decoding import decode
+from tests.support.commands import recoup
+from tests.support.fake_model import FakeModel, Reply
+from tests.support.packets import CASES, asked, expected_cases, line, numbered, packet, withdrawal
+
+REGISTER = ("--register", CASES / "register.csv")
+
+
+def folder_of(tmp_path, *sources):
+    for number, source in enumerate(sources):
+        (tmp_path / f"{number:03}.json").write_text(json.dumps(source))
+    return tmp_path
+
+
+def decisions(result):
+    return [json.loads(each) for each in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("row", expected_cases("sample", "rules/", "edges/"), ids=lambda row: row["file"])
+def test_each_case_gives_its_expected_answer(row, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = CASES / row["file"]
+    result = CliRunner().invoke(command, [str(path), *map(str, REGISTER), "--json"])
+    if "refused" in row:
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert [row["refused"].lower() in each.lower() for each in result.stderr.splitlines()] == [True]
+        return
+    [decision] = decisions(result)
+    assert {
+        k: v for k, v in row.items() if k not in ("file", "cites", "question")
+    }.items() <= decision.items()
+    assert asked(decision) == ([row["question"]] if "question" in row else [])
+    citation = decision["citation"]
+    if citation:
+        assert decode(path.read_bytes())[citation["start"] : citation["end"]] == citation["quote"]
+    if "cites" in row:
+        assert row["cites"] in citation["quote"] if row["cites"] else citation is None
+
+
+def test_a_refused_file_is_named_and_the_rest_go_on():
+    result = recoup(
+        "check", CASES / "edges/impossible-date.txt", "absent.txt", CASES / "sample.txt", "--json"
+    )
+    assert (result.returncode, len(decisions(result))) == (1, 1)
+    first, second = result.stderr.splitlines()
+    assert "impossible-date.txt: line 22:" in first
+    assert second.startswith("absent.txt:")
+
+
+def test_packets_in_one_run_hold_claims_against_each_other(tmp_path):
+    both = folder_of(tmp_path, packet(), packet(packet_id="SRP-2"))
+    first, second = decisions(recoup("check", both, *REGISTER, "--json"))
+    assert (first["memo"], asked(second)) == ("DRAFT", ["duplicate_claim"])
+    assert "SRP-1" in second["open_questions"][0]["message"]
+
+
+def test_each_input_gets_a_line_and_a_packets_last_line_is_final(tmp_path):
+    inputs = folder_of(tmp_path, packet(), packet(), packet(packet_id="SRP-2"), withdrawal())
+    shown = [
+        (d["packet_id"], d["version"], d["rule"])
+        for d in decisions(recoup("check", inputs, *REGISTER, "--json"))
+    ]
+    assert shown == [
+        ("SRP-1", 1, "SR-14"),
+        ("SRP-1", 1, "SR-14"),
+        ("SRP-2", 2, "SR-14"),
+        ("SRP-1", 2, "WITHDRAWN"),
+    ]
+
+
+def test_people_see_workings_for_one_packet_and_a_table_for_many():
+    one = recoup("check", CASES / "sample.txt", *REGISTER).stdout
+    assert all(text in one for text in ("DRAFT  $390.00", "$300.00", "$180.00", "no model was used"))
+    many = recoup("check", CASES / "rules", *REGISTER).stdout
+    assert all(text in many for text in ("SRP-5031", "$2,546.95", "No model was used"))
+
+
+def test_users_text_is_not_markup_or_control_codes(tmp_path):
+    source = packet(line(finding="NFF - \x1b[2J[bold]x"), supplier="[red]Acme[/red]")
+    shown = recoup("check", folder_of(tmp_path, source)).stdout
+    assert "[red]Acme[/red]" in shown
+    assert "\x1b" not in shown
+
+
+def test_model_calls_overlap_and_answers_keep_input_order(tmp_path):
+    inputs = folder_of(tmp_path, *map(numbered, range(12)))
+    with FakeModel(Reply(delay_s=0.3)) as model:
+        result = recoup("check", inputs, "--json", env=model.env() | {"RECOUP_MODEL_CONCURRENCY": 4})
+    assert [(d["packet_id"], d["model"]["status"]) for d in decisions(result)] == [
+        (f"SRP-{n}", "ok") for n in range(12)
+    ]
+    assert model.peak_in_flight == 4
+
+
+def test_settings_come_from_dotenv_and_the_environment_wins(tmp_path):
+    (tmp_path / ".env").write_text("RECOUP_MODEL_CONCURRENCY=none\n")
+    assert "RECOUP_MODEL_CONCURRENCY" in recoup("check", CASES / "sample.txt", cwd=tmp_path).stderr
+    assert (
+        recoup("check", CASES / "sample.txt", cwd=tmp_path, env={"RECOUP_MODEL_CONCURRENCY": 2}).returncode
+        == 0
+    )
+
+
+def test_check_loads_no_heavy_library():
+    run = [sys.executable, "-X", "importtime", "-m", "recoup", "check", CASES / "sample.txt", "--json"]
+    imports = subprocess.run(run, capture_output=True, text=True, check=True).stderr
+    loaded = {each.rpartition("|")[2].strip() for each in imports.splitlines()}
+    assert "pydantic" in loaded
+    assert not loaded & {"faust", "aiokafka", "openai", "anthropic", "rich", "prometheus_client"}
