@@ -1,4 +1,5 @@
 import json
+import re
 from decimal import Decimal
 
 import jsonschema
@@ -25,6 +26,11 @@ def test_places_survive_escapes_key_order_and_look_alike_notes():
 def test_keys_are_read_in_any_letter_case_or_spelling():
     text = JSON.replace("labour", "Labor").replace("packet_id", "packetId").replace('"lines"', '"LINES"')
     assert meaning(read(text)) == meaning(read(JSON))
+
+
+@pytest.mark.parametrize("form", [r"\3.\2.\1", r"\2/\3/\1"])
+def test_date_order_is_settled_from_the_whole_packet(form):
+    assert meaning(read(re.sub(r"(\d{4})-(\d\d)-(\d\d)", form, JSON))) == meaning(read(JSON))
 
 
 def test_a_share_is_exact():
@@ -55,6 +61,7 @@ def test_a_share_is_exact():
         ('"credits": []', '"credits": [], "credits": []', "invalid_json", 42),
         ("true", '"yes"', "invalid_field", 15),
         ("2026-06-20", "2026-06-31", "invalid_date", 34),
+        ("2026-06-20", "03/04/2026", "invalid_date", 34),
         ("2026-06-20", "9999-12-31", "invalid_date", 34),
         ("2025-01-01", "2027-01-01", "invalid_date", 13),
         ("USD", "dollars", "invalid_field", 5),
@@ -92,6 +99,7 @@ def test_a_record_is_one_readable_object(text):
 
 def test_too_many_lines_are_refused():
     assert refusal({**SAMPLE, "lines": SAMPLE["lines"][:1] * 10_001}).reason == "too_large"
+    assert refusal({**SAMPLE, "credits": [{"cents": 1}] * 10_001}).reason == "too_large"
 
 
 def test_the_schema_describes_the_sample():

@@ -125,4 +125,4 @@ def read_revision(value: str) -> int:
 
 
 def _words(value: str) -> str:
-    return fold(value) if len(value) <= _MAX_TERM_CHARS else ""
+    return " ".join(value.lower().split()) if len(value) <= _MAX_TERM_CHARS else ""

@@ -1,12 +1,13 @@
 """A JSON packet or withdrawal, with each claim line's place in the text as it was sent."""
 
+from contextlib import suppress
 from typing import Any
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place, Withdrawal
 from recoup.intake import shapes
 from recoup.intake.currencies import mixed_currencies
-from recoup.intake.fields import check_row_count
+from recoup.intake.dates import read_date, settle_order
 from recoup.intake.json_text import Parser, Path, Span, line_counter
 
 _MODELS = (
@@ -19,13 +20,15 @@ _MODELS = (
 )
 _KEYS = [field.alias or name for model in _MODELS for name, field in model.model_fields.items()]
 _PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
-_CITED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",)})
+# Walking these finds the places to cite, and stops at the limit on lines.
+_WALKED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",), ("credits",)})
+_DATE_KEYS = ("from", "to", "effective_from", "effective_to", "repair_date", "notified_date")
 
 
 def read_json_packet(text: str) -> Packet | Withdrawal:
     if text.lstrip().startswith("["):
         raise Refusal("not_a_packet", "this is a JSON array; send each packet as its own record", 1)
-    value, spans = _PARSER.parse(text, _CITED.__contains__)
+    value, spans = _PARSER.parse(text, _WALKED.__contains__)
 
     def line_of(path: Path) -> int:
         return _PARSER.line_of(text, path)
@@ -35,16 +38,32 @@ def read_json_packet(text: str) -> Packet | Withdrawal:
     if (withdrawn := value.get("withdrawn")) is not None and withdrawn is not False:
         withdrawal = shapes.validate(shapes.WithdrawalInput, value, line_of)
         return Withdrawal(withdrawal.supplier, withdrawal.packet_id, withdrawal.revision)
-    _check_sizes(value)
-    packet = shapes.validate(shapes.PacketInput, value, line_of)
+    try:
+        packet = shapes.validate(shapes.PacketInput, value, line_of)
+    except Refusal as refusal:
+        if refusal.reason != "invalid_date":
+            raise
+        _settle_dates(value)
+        packet = shapes.validate(shapes.PacketInput, value, line_of)
     _check_consistent(packet, text)
     return _to_packet(packet, text, spans)
 
 
-def _check_sizes(value: dict[str, Any]) -> None:
-    for key, what in (("lines", "claim lines"), ("credits", "credits")):
-        if isinstance(rows := value.get(key), list):
-            check_row_count(len(rows), what)
+def _settle_dates(value: dict[str, Any]) -> None:
+    """Read in place the dates that only the packet's other dates make clear."""
+    lines = value.get("lines")
+    holders = [value.get("period"), value.get("agreement"), *(lines if isinstance(lines, list) else ())]
+    cells = [
+        (holder, key)
+        for holder in holders
+        if isinstance(holder, dict)
+        for key in _DATE_KEYS
+        if isinstance(holder.get(key), str)
+    ]
+    order = settle_order(holder[key] for holder, key in cells)
+    for holder, key in cells:
+        with suppress(Refusal):  # validation reports it, with its line
+            holder[key] = read_date(holder[key], key, order)
 
 
 def _check_consistent(packet: shapes.PacketInput, text: str) -> None:

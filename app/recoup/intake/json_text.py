@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from recoup.core.errors import Refusal
 from recoup.intake.decoding import LineCounter
-from recoup.intake.fields import at_line, shown
+from recoup.intake.fields import at_line, check_row_count, shown
 
 Path = tuple[str | int, ...]
 Span = tuple[int, int]
@@ -113,6 +113,7 @@ class Parser:
             inner = (*path, key)
             items[key], end = self._value(text, value_start, inner, walk, spans)
             spans[inner] = (at, end)
+            check_row_count(len(items), "lines or fields")
             after = _AFTER_VALUE.match(text, end)
             at = after.end() if after else end
         if after[1] != closing:
