@@ -1,7 +1,6 @@
 import asyncio
 import gc
 import socket
-from types import SimpleNamespace
 
 import pytest
 
@@ -45,12 +44,12 @@ def test_a_broker_that_dies_fails_readers_and_writers_instead_of_hanging(private
     produce(private_broker.address, "recoup.notes", [bytes(900_000)] * 8)
 
     def records():
-        yield from [SimpleNamespace(key=None, value=b"x")] * 1500
+        yield from [writing.Plain(None, b"x")] * 1500
         monkeypatch.setattr(writing, "ACK_TIMEOUT_S", 0.5)
         monkeypatch.setattr(reading, "STALL_TIMEOUT_S", 0.5)
         monkeypatch.setattr(clients, "_CLOSE_TIMEOUT_S", 0.5)
         private_broker.kill()
-        yield SimpleNamespace(key=None, value=b"never stored")
+        yield writing.Plain(None, b"never stored")
 
     async def read_and_write():
         reader = reading.read_to_end(settings, "notes")

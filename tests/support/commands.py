@@ -53,6 +53,10 @@ class Running:
     def stderr(self):
         return self._errors.read_text()
 
+    @property
+    def has_output(self):
+        return not self._lines.empty()
+
     def line(self, containing="", timeout_s=120):
         """The next line of standard output that contains the text."""
         deadline = time.monotonic() + timeout_s

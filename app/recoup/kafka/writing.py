@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from aiokafka.structs import RecordMetadata
 
@@ -22,6 +22,11 @@ class Keyed(Protocol):
     def key(self) -> bytes | None: ...
     @property
     def value(self) -> bytes: ...
+
+
+class Plain(NamedTuple):
+    key: bytes | None
+    value: bytes
 
 
 Record = TypeVar("Record", bound=Keyed)

@@ -1,5 +1,6 @@
 """Turns a request to stop into an orderly exit."""
 
+import asyncio
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,4 +23,13 @@ def until_stopped() -> Iterator[None]:
 
 
 def _interrupt(*_: object) -> None:
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        raise KeyboardInterrupt from None
+    # Between tasks: raised inside one, it would be printed as that task's failure.
+    loop.call_soon_threadsafe(_unwind)
+
+
+def _unwind() -> None:
     raise KeyboardInterrupt

@@ -1,0 +1,190 @@
+"""`recoup demo`: a private broker and worker, sample packets, and what became of them."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import click
+import orjson
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
+from recoup.cli import demo_views, views
+from recoup.cli.register import write_rows
+from recoup.cli.tail import describe
+from recoup.core.errors import SetupError
+from recoup.core.messages import Alert, Decision
+from recoup.kafka.reading import follow, read_to_end
+from recoup.kafka.writing import Plain, write_all
+from recoup.localbroker.broker import LocalBroker
+from recoup.localbroker.child import Child, last_words
+from recoup.localbroker.ports import LOOPBACK, free_port
+from recoup.localbroker.signals import until_stopped
+from recoup.rulebook import load_policy
+from recoup.samples.generator import make_samples
+from recoup.settings import Settings, load_settings
+
+_BROKER_PORT, _HTTP_PORT = 9092, 9464
+_PATIENCE_S = 120
+_POLL_S = 0.2
+_INTERRUPTED = 130
+
+
+@click.command("demo")
+@click.option("--once", is_flag=True, help="Exit after the samples.")
+def command(once: bool) -> None:
+    """Start a local Kafka and a worker, publish sample packets and show the results.
+
+    Stays up for your own packets until Ctrl-C. Nothing is kept, and RECOUP_BROKER is not used.
+    """
+    own = load_settings()
+    load_policy(own.policy)  # the worker would refuse a bad one, but only after Kafka had started
+    with until_stopped(), tempfile.TemporaryDirectory(prefix="recoup-demo-") as folder:
+        click.echo("Starting Apache Kafka...")
+        with LocalBroker(Path(folder, "broker"), free_port(_BROKER_PORT), click.echo) as broker:
+            private = {
+                "broker": broker.address,
+                "data_dir": Path(folder, "worker"),
+                "http_host": LOOPBACK,
+                "http_port": free_port(_HTTP_PORT),
+            }
+            click.echo(f"Kafka is on {broker.address}. Starting the worker...")
+            log = Path(folder, "worker.log")
+            with _worker(private, log) as worker:
+                demo = _Demo(own.model_copy(update=private), broker, worker, log)
+                asyncio.run(demo.run(once, redirect=own.broker != broker.address))
+                return
+    sys.exit(_INTERRUPTED if once else 0)
+
+
+@contextmanager
+def _worker(overrides: dict[str, Any], log: Path) -> Iterator[Child]:
+    variables = {f"RECOUP_{name.upper()}": str(value) for name, value in overrides.items()}
+    # -P, or a folder called recoup in the working folder would be run instead.
+    worker = Child([sys.executable, "-P", "-m", "recoup", "worker"], log, env=os.environ | variables)
+    try:
+        yield worker
+    finally:
+        worker.stop()
+
+
+class _Demo:
+    def __init__(self, settings: Settings, broker: LocalBroker, worker: Child, worker_log: Path) -> None:
+        self._settings = settings
+        self._broker = broker
+        self._worker = worker
+        self._worker_log = worker_log
+        self._url = f"http://{LOOPBACK}:{settings.http_port}"
+
+    async def run(self, once: bool, redirect: bool) -> None:
+        """Ends with an error as soon as the broker or the worker stops."""
+        show = asyncio.ensure_future(self._show(once, redirect))
+        try:
+            while not (await asyncio.wait([show], timeout=_POLL_S))[0]:
+                if not self._broker.running:
+                    raise SetupError(f"the broker stopped: {last_words(self._broker.log)}")
+                if not self._worker.running:
+                    cause = last_words(self._worker_log).removeprefix("recoup: ")
+                    raise SetupError(f"the worker stopped: {views.safe(cause)}")
+            show.result()
+        finally:
+            show.cancel()
+            await asyncio.gather(show, return_exceptions=True)
+
+    async def _show(self, once: bool, redirect: bool) -> None:
+        await self._until("the worker to be ready", self._ready, _PATIENCE_S)
+        decisions, alerts = await self._decide_samples()
+        demo_views.show_decisions(decisions)
+        demo_views.show_alerts(alerts)
+        demo_views.show_metrics(await self._scrape(), f"{self._url}/metrics")
+        demo_views.show_model(decisions)
+        if not once:
+            ends = {name: await self._ends(name) for name in ("decisions", "rejected")}
+            self._invite(redirect)
+            await asyncio.gather(*(self._relay(name, shown_to) for name, shown_to in ends.items()))
+
+    async def _decide_samples(self) -> tuple[list[Decision], list[Alert]]:
+        samples = make_samples()
+        await write_rows(self._settings, samples.register)
+        records = [Plain(None, packet) for packet in (*samples.packets, samples.unreadable)]
+        await write_all(self._settings, "packets", records)
+        count = len(samples.packets)
+        click.echo(
+            f"Published {len(samples.register)} register rows, {count} packets and one cut-off packet."
+        )
+
+        async def counted() -> bool:
+            scrape = await self._scrape()
+            decided = demo_views.total(scrape, "recoup_decisions_total")
+            return decided >= count and demo_views.total(scrape, "recoup_rejected_total") >= 1
+
+        async def stored() -> bool:
+            decisions, alerts = await self._outputs()
+            held = {decision["decision_id"] for decision in decisions if decision["memo"] == "HOLD"}
+            alerted = {alert["decision_id"] for alert in alerts}  # None stands for the cut-off packet
+            return len(decisions) >= count and alerted >= held | {None}
+
+        # A slow model may use its whole deadline on each packet in turn.
+        model_s = self._settings.model_timeout_s * count if self._settings.model else 0
+        await self._until("the samples to be decided", counted, _PATIENCE_S + model_s)
+        await self._until("the decisions and alerts to be stored", stored, _PATIENCE_S)
+        return await self._outputs()
+
+    async def _outputs(self) -> tuple[list[Decision], list[Alert]]:
+        """Each packet's current decision, and each alert once."""
+        decisions = sorted(await self._values("decisions"), key=lambda decision: decision["version"])
+        current = {(decision["supplier"], decision["packet_id"]): decision for decision in decisions}
+        alerts = {alert["alert_id"]: alert for alert in await self._values("alerts")}
+        return list(current.values()), list(alerts.values())
+
+    async def _values(self, name: str) -> list[Any]:
+        return [orjson.loads(record.value) async for record in read_to_end(self._settings, name)]
+
+    def _invite(self, redirect: bool) -> None:
+        # From `make demo`, the command is not on the PATH.
+        program = "recoup" if shutil.which("recoup") else shlex.quote(sys.argv[0])
+        click.echo("\nStill running. From another terminal, in this folder:\n")
+        if redirect:
+            click.echo(f"  export RECOUP_BROKER={self._settings.broker}")
+        click.echo(f'  {program} register set "YOUR SUPPLIER" active\n  {program} publish YOUR-PACKET.txt\n')
+        click.echo("New decisions appear here. Ctrl-C stops everything and deletes the demo's data.")
+
+    async def _ends(self, name: str) -> dict[int, int]:
+        return {record.partition: record.offset async for record in read_to_end(self._settings, name)}
+
+    async def _relay(self, name: str, shown_to: dict[int, int]) -> None:
+        async with aclosing(follow(self._settings, name)) as records:
+            async for record in records:
+                if record.offset > shown_to.get(record.partition, -1):
+                    click.echo(describe(name, record))
+
+    async def _until(self, goal: str, reached: Callable[[], Awaitable[bool]], patience_s: float) -> None:
+        deadline = time.monotonic() + patience_s
+        while not await reached():
+            if time.monotonic() > deadline:
+                last = views.safe(last_words(self._worker_log))
+                raise SetupError(f"gave up waiting for {goal}; the worker's log says: {last}")
+            await asyncio.sleep(_POLL_S)
+
+    async def _ready(self) -> bool:
+        return await self._get("/readyz") is not None
+
+    async def _scrape(self) -> list[Sample]:
+        families = text_string_to_metric_families(await self._get("/metrics") or "")
+        return [sample for family in families for sample in family.samples]
+
+    async def _get(self, path: str) -> str | None:
+        try:
+            async with aiohttp.request("GET", self._url + path, timeout=aiohttp.ClientTimeout(10)) as reply:
+                return await reply.text() if reply.ok else None
+        except (aiohttp.ClientError, TimeoutError):
+            return None

@@ -1,0 +1,67 @@
+"""How the demo shows its results."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import get_args
+
+from prometheus_client.samples import Sample
+
+from recoup.cli import views
+from recoup.core.messages import Alert, Decision
+from recoup.core.vocabulary import Exclusion, Memo
+
+
+def show_decisions(decisions: Sequence[Decision]) -> None:
+    out = views.console()
+    _heading(f"Decisions ({len(decisions)})")
+    out.print(views.decisions_table(sorted(decisions, key=lambda decision: decision["packet_id"])))
+    out.print()
+    for line in views.totals(decisions):
+        out.print(line)
+
+
+def show_alerts(alerts: Sequence[Alert]) -> None:
+    _heading(f"Alerts ({len(alerts)})")
+    table = views.table("Kind", "Packet", "Message")
+    for alert in sorted(alerts, key=lambda alert: (alert["kind"], alert["packet_id"] or "")):
+        table.add_row(alert["kind"], views.safe(alert["packet_id"] or ""), views.safe(alert["message"]))
+    views.console().print(table)
+
+
+def show_metrics(scrape: Sequence[Sample], url: str) -> None:
+    out = views.console()
+    _heading(f"Metrics, scraped from {url}")
+    p50_ms = total(scrape, "recoup_packet_latency_p50_seconds") * 1000
+    out.print(f"p50 latency   {p50_ms:,.0f} ms, with every sample sent at once")
+    tokens = {kind: total(scrape, "recoup_model_tokens_total", kind=kind) for kind in ("input", "output")}
+    out.print(f"Model tokens  {tokens['input']:,.0f} input, {tokens['output']:,.0f} output")
+    out.print("Memo rate for each exclusion class\n")
+    rates: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for sample in scrape:
+        if sample.name == "recoup_memo_rate":
+            rates[sample.labels["exclusion"]][sample.labels["memo"]] = sample.value
+    memos = get_args(Memo)
+    table = views.table("Exclusion", *memos, right=memos)
+    for exclusion in filter(rates.__contains__, get_args(Exclusion)):
+        table.add_row(exclusion, *(f"{rates[exclusion].get(memo, 0):.0%}" for memo in memos))
+    out.print(table)
+
+
+def show_model(decisions: Sequence[Decision]) -> None:
+    reports = [report for decision in decisions if (report := decision["model"])]
+    if not reports:
+        summary = "No model was used: code read every finding. Set RECOUP_MODEL to add one."
+    else:
+        statuses = Counter(report["status"] for report in reports)
+        counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+        trouble = next((f" ({report['detail']})" for report in reports if report["detail"]), "")
+        summary = f"Readings by {reports[0]['name']}: {counts}{trouble}."
+    views.console().print(f"\n{views.safe(summary)}")
+
+
+def total(scrape: Sequence[Sample], name: str, **labels: str) -> float:
+    return sum(each.value for each in scrape if each.name == name and labels.items() <= each.labels.items())
+
+
+def _heading(title: str) -> None:
+    views.console().print(f"\n{title}\n", style="bold")

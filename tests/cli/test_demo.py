@@ -1,0 +1,82 @@
+import json
+import re
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from recoup.intake.register import register_record
+from recoup.samples.generator import make_samples
+from tests.support.commands import descendants, recoup, started, survivors
+
+CASES = Path(__file__).parent.parent / "cases"
+
+
+@pytest.fixture(scope="module")
+def offline(tmp_path_factory):
+    """What `recoup check` makes of the samples."""
+    folder, samples = tmp_path_factory.mktemp("samples"), make_samples()
+    (folder / "packets").mkdir()
+    for number, packet in enumerate([*samples.packets, samples.unreadable]):
+        (folder / "packets" / f"{number:02d}").write_bytes(packet)
+    (folder / "register.jsonl").write_bytes(b"\n".join(map(register_record, samples.register)))
+    result = recoup("check", "packets", "--register", "register.jsonl", "--json", cwd=folder)
+    assert len(result.stderr.splitlines()) == 1
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """Settings that name a broker which the demo must leave alone, and a folder for its temporary data."""
+    with socket.create_server(("127.0.0.1", 0)) as theirs:
+        yield {"RECOUP_BROKER": f"127.0.0.1:{theirs.getsockname()[1]}", "TMPDIR": tmp_path}
+        theirs.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            theirs.accept()
+
+
+def test_the_samples_fire_every_rule_in_both_formats(offline):
+    assert len(offline) == 60
+    assert {decision["rule"] for decision in offline} == {"EV-1", *(f"SR-{n}" for n in range(1, 15))}
+    assert len({question["reason"] for each in offline for question in each["open_questions"]}) >= 5
+    assert {packet.startswith(b"{") for packet in make_samples().packets} == {True, False}
+    assert make_samples() == make_samples()
+
+
+@pytest.mark.kafka
+def test_once_shows_the_streams_answers_alerts_and_metrics_then_cleans_up(offline, elsewhere, tmp_path):
+    result = recoup("demo", "--once", env=elsewhere, timeout_s=280)
+    assert (result.returncode, result.stderr) == (0, "")
+    for decision in offline:
+        row = rf"{decision['packet_id']} +{decision['supplier']} +{decision['memo']} +{decision['rule']} "
+        assert re.search(row, result.stdout), row
+    for kind in ("held", "stranded", "over_recovered", "input_rejected"):
+        assert re.search(rf"^ *{kind} ", result.stdout, re.MULTILINE), kind
+    assert re.search(r"p50 latency +[1-9][\d,]* ms", result.stdout)
+    assert re.search(r"rolled_up_line +0% +100% +0%", result.stdout)
+    assert "0 input, 0 output" in result.stdout
+    assert "No model was used" in result.stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.kafka
+def test_it_stays_up_for_the_users_packets_and_ctrl_c_leaves_nothing(elsewhere, tmp_path):
+    with started("demo", env=elsewhere) as demo:
+        env = {"RECOUP_BROKER": demo.line("export RECOUP_BROKER=").partition("=")[2]}
+        demo.line("Ctrl-C")
+        recoup("register", "set", "Harlow Pumps", "active", env=env)
+        recoup("publish", CASES / "sample.txt", env=env)
+        assert {"SRP-9001", "DRAFT", "$390.00"} <= set(demo.line().split())
+        children = descendants(demo.process.pid)
+        assert children
+        assert demo.stop(signal.SIGINT) == 0
+        assert not survivors(children)
+        assert demo.stderr == ""
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_bad_policy_stops_it_before_anything_starts(tmp_path):
+    result = recoup("demo", "--once", env={"RECOUP_POLICY": tmp_path / "absent.toml"})
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "absent.toml" in result.stderr
