@@ -41,7 +41,8 @@ def test_the_rule_cases_give_the_same_bytes_through_kafka_as_offline(stream):
     assert worker.metric("recoup_consumer_lag") == 0
     assert worker.get("/healthz")[0] == 200
     assert worker.terminate() == 0
-    assert {entry["level"] for entry in log_entries(worker)} == {"info"}
+    ours = [entry["event"] for entry in log_entries(worker) if entry["logger"].startswith("recoup")]
+    assert ours == ["starting", "partitions assigned", "ready", "stopped"]
 
 
 @pytest.mark.parametrize("provider", ["openai-compatible", "anthropic"])

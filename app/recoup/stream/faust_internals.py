@@ -22,6 +22,7 @@ from recoup.stream.changelog import TablePartition
 from recoup.stream.ledger import Fetch, Ledger, Partition
 
 log = logging.getLogger(__name__)
+_faust_log = logging.getLogger("faust")  # or each subclass would announce its life cycle in our log
 
 _POLL_S = 0.1
 _THROTTLED_POLL_S = 0.005
@@ -55,6 +56,8 @@ def fetch_of(event: EventT[Any], ledger: Ledger | None) -> Fetch | None:
 class StateTable(faust.Table[bytes, bytes]):
     """A RocksDB table that is read and written a partition at a time, through `TablePartition`."""
 
+    logger = _faust_log
+
     def partition(self, index: int) -> TablePartition:
         store: Any = self.data
         return TablePartition(store._db_for_partition(index), self.changelog_topic.get_topic_name(), index)
@@ -64,6 +67,8 @@ class StateTable(faust.Table[bytes, bytes]):
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = _faust_log
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         app: Any = self.app
         self._assignor = app.assignor
@@ -100,6 +105,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class LedgerConsumer(driver.Consumer):
+    logger = _faust_log
     app: "StreamApp"
     _thread: _ConsumerThread
 
@@ -201,6 +207,7 @@ class LedgerConsumer(driver.Consumer):
     async def _deliver(self, tp: TP, records: Sequence[ConsumerRecord]) -> None:
         last = records[-1]
         message = _FetchMessage(*tp, last.offset, 0.0, 0, [], None, None, None, tp=tp)
+        message.generation_id = self.app.consumer_generation_id
         if self._is_changelog_tp(tp):
             # Faust's recovery is told only how far the table has got.
             self.app.table.partition(tp.partition).restore(records)
@@ -219,6 +226,7 @@ class _BootStrategy(BootStrategy):
 
 class StreamApp(faust.App):
     BootStrategy = _BootStrategy
+    logger = _faust_log
 
     tenant: Tenant
     table: StateTable
