@@ -22,9 +22,9 @@ def show_decisions(decisions: Sequence[Decision]) -> None:
 
 def show_alerts(alerts: Sequence[Alert]) -> None:
     _heading(f"Alerts ({len(alerts)})")
-    table = views.table("Kind", "Packet", "Message")
+    table = views.table("Kind", "Message")
     for alert in sorted(alerts, key=lambda alert: (alert["kind"], alert["packet_id"] or "")):
-        table.add_row(alert["kind"], views.safe(alert["packet_id"] or ""), views.safe(alert["message"]))
+        table.add_row(alert["kind"], views.safe(alert["message"]))
     views.console().print(table)
 
 
