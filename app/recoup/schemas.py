@@ -1,0 +1,51 @@
+"""The JSON Schemas of recoup's messages. `python -m recoup.schemas` rewrites schemas/."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from recoup.bundled import bundled
+from recoup.core.messages import Alert, Decision
+from recoup.intake.shapes import PacketInput, RegisterRowInput, WithdrawalInput
+
+_MESSAGES: dict[str, type[Any]] = {
+    "packet": PacketInput,
+    "withdrawal": WithdrawalInput,
+    "register-row": RegisterRowInput,
+    "decision": Decision,
+    "alert": Alert,
+}
+
+
+class _WithoutFieldTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False  # each would only repeat its field's name
+
+
+def generate() -> dict[str, str]:
+    """Each schema's text, by file name."""
+    return {f"{name}.schema.json": _render(shape) for name, shape in _MESSAGES.items()}
+
+
+def _render(shape: type[Any]) -> str:
+    schema = TypeAdapter(shape).json_schema(schema_generator=_WithoutFieldTitles)
+    definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+    heading = {"$schema": GenerateJsonSchema.schema_dialect, "title": schema.pop("title")}
+    return json.dumps(heading | schema | definitions, indent=2) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m recoup.schemas", description="Write the JSON Schemas.")
+    parser.add_argument("folder", nargs="?", type=Path, default=bundled("schemas"))
+    folder: Path = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in generate().items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
