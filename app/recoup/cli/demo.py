@@ -50,12 +50,13 @@ def command(once: bool) -> None:
     load_policy(own.policy)  # the worker would refuse a bad one, but only after Kafka had started
     with until_stopped(), tempfile.TemporaryDirectory(prefix="recoup-demo-") as folder:
         click.echo("Starting Apache Kafka...")
-        with LocalBroker(Path(folder, "broker"), free_port(_BROKER_PORT), click.echo) as broker:
+        with LocalBroker(Path(folder, "broker"), _BROKER_PORT, click.echo, any_port=True) as broker:
             private = {
                 "broker": broker.address,
                 "data_dir": Path(folder, "worker"),
                 "http_host": LOOPBACK,
-                "http_port": free_port(_HTTP_PORT),
+                # Of two demos that start together, only the one that won the broker's port tries for this.
+                "http_port": free_port(_HTTP_PORT if broker.port == _BROKER_PORT else 0),
             }
             click.echo(f"Kafka is on {broker.address}. Starting the worker...")
             log = Path(folder, "worker.log")

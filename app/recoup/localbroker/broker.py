@@ -36,14 +36,29 @@ _JVM_OPTIONS = (
 )
 
 
-class LocalBroker:
-    """Can be started again after `stop` or `kill`, on the same port and data. Port 0 picks a free one."""
+class _PortTaken(SetupError):
+    pass
 
-    def __init__(self, data: Path, port: int = 0, notify: Callable[[str], None] = lambda _: None) -> None:
+
+class LocalBroker:
+    """Can be started again after `stop` or `kill`, on the same port and data.
+
+    Port 0 picks a free one, and so does `any_port` if the port asked for is taken at the first start.
+    """
+
+    def __init__(
+        self,
+        data: Path,
+        port: int = 0,
+        notify: Callable[[str], None] = lambda _: None,
+        *,
+        any_port: bool = False,
+    ) -> None:
         self.data = data.expanduser().absolute()
         self.port = port or free_port()
         self.log = self.data / "broker.log"
         self._notify = notify
+        self._may_move = any_port or port == 0
         self._jvm: Child | None = None
 
     @property
@@ -64,6 +79,16 @@ class LocalBroker:
     def start(self) -> None:
         """Returns once clients are served."""
         try:
+            self._start()
+        except _PortTaken:
+            if not self._may_move:
+                raise
+            self.port = free_port()
+            self._start()
+        self._may_move = False
+
+    def _start(self) -> None:
+        try:
             self._launch()
         except OSError as error:
             raise SetupError(f"the local broker cannot use {error.filename}: {error.strerror}") from None
@@ -83,7 +108,10 @@ class LocalBroker:
 
     def failure(self) -> SetupError:
         """Why a broker that should be running is not."""
-        return SetupError(f"the local broker stopped: {last_words(self.log)} (see {self.log})")
+        cause = last_words(self.log)
+        # The port can go to another program in the seconds between our check and Kafka's bind.
+        kind = _PortTaken if "BindException" in cause else SetupError
+        return kind(f"the local broker on port {self.port} stopped: {cause} (see {self.log})")
 
     def _launch(self) -> None:
         java = [find_java(), *_JVM_OPTIONS, "-cp", str(kafka_jars(self._notify) / "*")]
@@ -103,7 +131,7 @@ class LocalBroker:
             bindable(self.port)
         except OSError as error:
             cause = "is already in use" if error.errno == errno.EADDRINUSE else f"is barred: {error.strerror}"
-            raise SetupError(f"port {self.port} {cause}; choose another with --port") from None
+            raise _PortTaken(f"port {self.port} {cause}; choose another with --port") from None
 
     def _take(self, lock: IO[str]) -> None:
         deadline = time.monotonic() + _LOCK_TIMEOUT_S
