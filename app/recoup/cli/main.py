@@ -17,6 +17,9 @@ _COMMANDS = {
     "publish": "Send packets to the stream.",
     "register": "Write and read the register.",
     "tail": "Follow decisions, alerts or rejected records.",
+    "history": "Show every version of a packet's decision.",
+    "redecide": "Apply a changed policy to the stored packets.",
+    "rejected": "List, export and resend refused inputs.",
 }
 
 
