@@ -61,7 +61,11 @@ def unpack_event(record: bytes) -> Event:
         kind, fields = unpack(record)
         if kind == "redecide":
             return Redecide(*fields)
-        return _submitted(fields) if kind == "submitted" else _withdrawn(fields)
+        if kind == "withdrawn":
+            return _withdrawn(fields)
+        if kind == "submitted":
+            return _submitted(fields)
+        raise LookupError(kind)
     except (TypeError, ValueError, LookupError, ArithmeticError) as error:
         raise ValueError("not an event that recoup wrote") from error
 

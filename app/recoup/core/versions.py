@@ -67,9 +67,10 @@ def identify(decision: Decision, digest: str) -> str:
 
 
 def _still_withdrawn(decision: Decision, last: Summary) -> bool:
-    return (
-        decision["withdrawn"] and last.facts["withdrawn"] is True and last.facts["part"] == decision["part"]
-    )
+    """Another withdrawal is no news. Its reach is: only a revision above this one revives the packet."""
+    described = last.facts["revision"], last.facts["part"], last.facts["currency"]
+    is_same = described == (decision["revision"], decision["part"], decision["currency"])
+    return decision["withdrawn"] and last.facts["withdrawn"] is True and is_same
 
 
 def _facts(decision: Decision, rival_packets: list[str]) -> dict[str, Scalar]:
