@@ -1,0 +1,170 @@
+"""Today's code must open what format 1 stored, and carry on. Never rewrite v1/ to make this pass."""
+
+import json
+from decimal import Decimal
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from rocksdict import Options, Rdict
+
+from recoup.core.offline import decide_all
+from recoup.core.register import RegisterRow
+from recoup.core.stored import FORMAT, NewerFormat, Redecide, unpack_event
+from recoup.core.turn import Turn, unsent_outputs
+from recoup.stream.changelog import TablePartition
+from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal
+
+FORMATS = Path(__file__).parent
+OTHER = "Škoda Těsnění"
+
+
+def records(name):
+    return (FORMATS / "v1" / f"{name}.jsonl").read_bytes().splitlines()
+
+
+def changelog():
+    for offset, (key, value, headers) in enumerate(map(json.loads, records("changelog"))):
+        headers = [(name, text.encode()) for name, text in headers]
+        yield SimpleNamespace(
+            offset=offset, key=key.encode(), value=value and value.encode(), headers=headers
+        )
+
+
+@pytest.fixture
+def table():
+    return {record.key: record.value for record in changelog()}
+
+
+@pytest.fixture
+def settled(table):
+    carry_on(table)
+    return table
+
+
+def carry_on(table, taken=None, row=None):
+    opened, decisions = Turn(table.get, POLICY), []
+    if row:
+        opened.take_row(opened.progress["next_register_offset"], row)
+    if taken:
+        opened.take_event(opened.progress["next_case_offset"], taken)
+    while True:
+        opened.work_agenda()
+        commit = opened.close()
+        table.update(commit.writes)
+        decisions += [issued.decision for issued in commit.issued]
+        if not opened.has_agenda:
+            return decisions
+        opened = Turn(table.get, POLICY)
+
+
+def assert_each_follows_what_was_published(decisions):
+    published = {
+        (each["supplier"], each["packet_id"]): each for each in map(json.loads, records("published"))
+    }
+    for decision in decisions:
+        before = published[decision["supplier"], decision["packet_id"]]
+        assert (decision["version"], decision["supersedes"]) == (before["version"] + 1, before["decision_id"])
+
+
+def test_todays_format_has_fixtures_of_every_kind_of_record(table):
+    assert (FORMATS / f"v{FORMAT}" / "changelog.jsonl").exists()
+    kinds = {json.loads(key)[0] for key, value in table.items() if value}
+    assert kinds == {"case", "register", "claim", "packets", "suppliers", "agenda", "progress", "outbox"}
+    assert {
+        b'["claim","harlow pumps","clm-100","04417-b",0]',
+        b'["packets","harlow pumps",0]',
+    } <= table.keys()
+
+
+def test_stored_events_keep_their_meaning():
+    read, plain, named, *others, redecide = map(unpack_event, records("events"))
+    assert (read.packet.revision, read.packet.agreement.share_pct) == (2, Decimal(60))
+    assert (read.reading.tokens.cached, read.reading.cost_micro_usd) == (20, 7)
+    assert (plain.withdrawal.revision, named.withdrawal.revision, named.position.offset) == (None, 3, 2)
+    assert (type(redecide), redecide.request_id) == (Redecide, "request-1")
+    decided = decide_all([read, plain, named, *others[:-1]], POLICY, [RegisterRow(OTHER, "active")])
+    decisions = [json.loads(record) for record in decided]
+    rules = ["EV-1", "WITHDRAWN", "WITHDRAWN", "SR-14", "SR-14", "EV-1", "SR-6"]
+    assert [each["rule"] for each in decisions] == rules
+    assert (decisions[0]["recoverable_cents"], asked(decisions[0])) == (23500, ["model_conflict"])
+
+
+def test_the_changelog_restores(table, tmp_path):
+    with Rdict(str(tmp_path), Options(raw_mode=True)) as store:
+        restored = TablePartition(store, "state", 0)
+        restored.restore(changelog())
+        assert {key: restored.lookup(key) for key in table} == table
+
+
+def test_unsent_outputs_come_back_byte_for_byte(table):
+    rows = map(json.loads, records("unsent"))
+    due = [(topic, supplier, key.encode(), value.encode()) for topic, supplier, key, value in rows]
+    assert unsent_outputs(table.get) == due
+
+
+def test_the_half_done_agenda_is_finished(table):
+    decisions = carry_on(table)
+    assert [each["packet_id"] for each in decisions] == [f"SRP-{number}" for number in range(103, 166)]
+    assert all("SRP-101 already holds" in each["open_questions"][0]["message"] for each in decisions)
+    assert_each_follows_what_was_published(decisions)
+
+
+def test_what_was_applied_is_not_applied_again(settled):
+    opened = Turn(settled.get, POLICY)
+    opened.take_row(3, RegisterRow(OTHER, "disputed"))
+    opened.take_event(75, event(withdrawal("SRP-101")))
+    assert opened.close().writes == {}
+    for record in records("events")[:-1]:
+        assert carry_on(settled, unpack_event(record)) == []
+
+
+def test_a_row_decides_stored_cases_again_from_their_readings_and_history(settled):
+    decisions = carry_on(settled, row=RegisterRow(OTHER, "suspended"))
+    assert {each["packet_id"]: asked(each) for each in decisions} == {
+        "SRP-1": ["model_conflict"],
+        "SRP-5": ["claims_dropped"],
+        "SRP-7": [],
+    }
+    assert decisions[1]["previously_drafted_cents"] == 48000
+    assert_each_follows_what_was_published(decisions)
+
+
+def test_stored_rows_and_withdrawals_still_apply(settled):
+    other_part = packet(line("CLM-8", part="04420-A"), supplier=OTHER, packet_id="SRP-8")
+    assert carry_on(settled, event(other_part, at=900))[0]["register"] == "suspended"
+    assert carry_on(settled, event(numbered(2, supplier=OTHER), at=901))[0]["withdrawn"]
+    assert carry_on(settled, event(numbered(3, supplier=OTHER, revision=3), at=902))[0]["withdrawn"]
+    assert carry_on(settled, event(numbered(3, supplier=OTHER, revision=4), at=903))[0]["memo"] == "DRAFT"
+
+
+def test_a_stored_holder_hands_its_claim_on(settled):
+    decisions = carry_on(settled, event(withdrawal("SRP-101", supplier=SUPPLIER), at=900))
+    assert [each["packet_id"] for each in decisions if each["memo"] == "DRAFT"] == ["SRP-102"]
+
+
+def test_a_redecide_reaches_every_stored_case_and_moves_no_memo(settled):
+    published = {
+        (each["supplier"], each["packet_id"]): each for each in map(json.loads, records("published"))
+    }
+    opened = set()
+
+    class Watched(dict):
+        def get(self, key):
+            opened.add(key)
+            return super().get(key)
+
+    # A later release may word a decision differently, which is a new version.
+    for decision in carry_on(Watched(settled), Redecide("request-2", POLICY.sha256)):
+        assert decision["memo"] == published[decision["supplier"], decision["packet_id"]]["memo"]
+    assert {key for key in settled if key.startswith(b'["case"')} <= opened
+
+
+def test_a_newer_format_is_refused_and_not_skipped(table):
+    message = f"has format {FORMAT + 1} and this release reads up to {FORMAT}"
+    with pytest.raises(NewerFormat, match=message):
+        unpack_event(b"[%d," % (FORMAT + 1) + records("events")[0].removeprefix(b"[1,"))
+    key = b'["case","harlow pumps","srp-165"]'
+    table[key] = b"[%d," % (FORMAT + 1) + table[key].removeprefix(b"[1,")
+    with pytest.raises(NewerFormat, match=message):
+        carry_on(table)

@@ -1,0 +1,91 @@
+"""Writes the fixtures of today's stored format: `python -m tests.formats.write_fixtures`.
+
+Run it once for each new format number. Released fixtures stand for users' data and never change.
+"""
+
+import json
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+from recoup.core import turn
+from recoup.core.reading import Tokens
+from recoup.core.register import RegisterRow
+from recoup.core.stored import FORMAT, Redecide, pack_event
+from recoup.stream.changelog import stamped
+from tests.support.packets import CASES, POLICY, SUPPLIER, event, line, numbered, packet, reading, withdrawal
+
+OTHER = "Škoda Těsnění"
+ROWS = [
+    RegisterRow(SUPPLIER, "active"),
+    RegisterRow(OTHER, "active"),
+    RegisterRow(OTHER, "suspended", part="04420-A"),
+    RegisterRow(OTHER, "disputed", packet_id="SRP-4"),
+]
+READ = reading((0, "rolled_up_line", "cracked"))._replace(tokens=Tokens(40, 30, 20, 10), cost_micro_usd=7)
+
+
+def events():
+    sources = [
+        numbered(1, supplier=OTHER, revision=2, credits=[{"reference": "CN-1", "cents": 500}]),
+        withdrawal("SRP-2", supplier=OTHER),
+        withdrawal("SRP-3", supplier=OTHER, revision=3),
+        numbered(4, supplier=OTHER),
+        packet(line("CLM-5"), line("CLM-6"), packet_id="SRP-5", supplier=OTHER),
+        numbered(5, supplier=OTHER),
+        numbered(7, supplier=OTHER, agreement=None),
+        (CASES / "sample.txt").read_bytes(),
+        # More packets with one claim than a page of a roll takes.
+        *(packet(line("CLM-100"), packet_id=f"SRP-{number}") for number in range(100, 166)),
+    ]
+    made = [event(source, at, READ if at == 0 else None) for at, source in enumerate(sources)]
+    return [*made, Redecide("request-1", POLICY.sha256)]
+
+
+def write(folder):
+    table, decisions, taken = {}, {}, events()
+
+    def commit(opened):
+        writes, outputs, issued = opened.close()
+        table.update(writes)
+        decisions.update({each.key: each.decision for each in issued})
+        return outputs
+
+    opened = turn.Turn(table.get, POLICY)
+    for offset, row in enumerate(ROWS):
+        opened.take_row(offset, row)
+    for offset, each in enumerate(taken):
+        opened.take_event(offset, each)
+        opened.work_agenda()
+    commit(opened)
+    # The holder of the shared claim lets go, and the worker dies three steps into what follows.
+    taken.append(event(withdrawal("SRP-100"), len(taken)))
+    with patch.object(turn, "_TURN_STEPS", 4):
+        opened = turn.Turn(table.get, POLICY)
+        opened.take_event(len(taken) - 1, taken[-1])
+        opened.work_agenda()
+        unsent = commit(opened)
+
+    records = stamped("state", 0, 0, table)
+    fields = ["supplier", "packet_id", "version", "decision_id", "memo"]
+    files = {
+        "events": [pack_event(each).decode() for each in [*taken[:8], taken[-2]]],
+        "changelog": [[each.key, each.value, each.headers] for each in records],
+        "unsent": unsent,
+        "published": [{name: each[name] for name in fields} for each in decisions.values()],
+    }
+    folder.mkdir(exist_ok=True)
+    for name, rows in files.items():
+        texts = [row if isinstance(row, str) else json.dumps(row, default=_text) for row in rows]
+        (folder / f"{name}.jsonl").write_text("\n".join(texts) + "\n", encoding="utf-8")
+
+
+def _text(value):
+    return value.decode() if isinstance(value, bytes) else list(value)
+
+
+if __name__ == "__main__":
+    target = Path(__file__).parent / f"v{FORMAT}"
+    if any(target.glob("*")):
+        sys.exit(f"{target} is already written. A changed format needs a new number.")
+    write(target)
