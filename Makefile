@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint
+.PHONY: demo test chaos lint
 
 demo: $(INSTALLED)
 	@$(BIN)/recoup demo $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+chaos: $(INSTALLED)
+	CHAOS_PACKETS=20000 CHAOS_FAULTS=20 $(BIN)/pytest --capture=no tests/chaos $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,6 +8,24 @@ import orjson
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
 _MAX_MESSAGE_CHARS = 500
+_REPEAT_S = 10
+
+
+class _Unrepeated(logging.Filter):
+    """While a broker is away its clients log each retry: let each of a library's lines speak now and then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_said: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("recoup"):
+            return True
+        origin = record.pathname, record.lineno
+        if record.created - self._last_said.get(origin, 0) < _REPEAT_S:
+            return False
+        self._last_said[origin] = record.created
+        return True
 
 
 class _JsonLines(logging.Formatter):
@@ -30,6 +48,7 @@ class _JsonLines(logging.Formatter):
 def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
+    handler.addFilter(_Unrepeated())
     # Libraries stay at warning whatever is asked: at debug they log whole records and requests.
     logging.basicConfig(level=max(logging.WARNING, getattr(logging, level.upper())), handlers=[handler])
     logging.getLogger("recoup").setLevel(level.upper())

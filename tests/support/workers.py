@@ -15,11 +15,11 @@ from tests.support import clients
 from tests.support.commands import RECOUP, environment, recoup
 
 
-def eventually(check, timeout_s=60, what="the condition"):
+def eventually(check, timeout_s=60, what="the condition", pause_s=0.05):
     deadline = time.monotonic() + timeout_s
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause_s)
     return result
 
 
@@ -87,6 +87,7 @@ class Stream:
 
     def __init__(self, address, prefix, folder, partitions=3):
         self.address, self.prefix, self.folder, self.workers = address, prefix, folder, []
+        self.partitions = partitions
         self.env = {
             "RECOUP_BROKER": address,
             "RECOUP_TOPIC_PREFIX": prefix,

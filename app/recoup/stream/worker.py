@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 import signal
-from contextlib import AsyncExitStack, suppress
+import threading
+from contextlib import AsyncExitStack
 
 from aiokafka.errors import KafkaError
 
@@ -28,7 +30,7 @@ from recoup.stream.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
-_STOP_TIMEOUT_S = 10
+_STOP_TIMEOUT_S = 15
 
 
 async def run_worker(settings: Settings, policy: Policy) -> None:
@@ -39,6 +41,7 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
     def end(cause: BaseException | None = None) -> None:
         if not ended.done():
             ended.set_result(cause)
+            _exit_at_deadline(2 if cause else 0)
 
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, end)
@@ -65,9 +68,10 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         for task in tasks:
             task.add_done_callback(lambda done: end(None if done.cancelled() else done.exception()))
         cause = await ended
+        failure = cause and _explained(cause)
         await _stop(app, tasks)
-        if cause:
-            raise _explained(cause)
+        if failure:
+            raise failure
     log.info("stopped")
 
 
@@ -90,12 +94,22 @@ async def _run_faust(app: StreamApp) -> None:
 
 async def _stop(app: StreamApp, tasks: list["asyncio.Task[None]"]) -> None:
     """Commit what is finished and leave the group, so that the next owner need not wait."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_STOP_TIMEOUT_S):
-            await app.ledger_consumer.vacate()
-            await app.stop()
+    await app.ledger_consumer.vacate()
+    await app.stop()
     for task in tasks:
         task.cancel()
+
+
+def _exit_at_deadline(status: int) -> None:
+    """Faust waits for ever for a broker that has gone. Dying is safe: it is what a crash does."""
+
+    def give_up() -> None:
+        log.warning("could not stop cleanly in time; unfinished work will be read again")
+        os._exit(status)
+
+    timer = threading.Timer(_STOP_TIMEOUT_S, give_up)
+    timer.daemon = True
+    timer.start()
 
 
 def _explained(cause: BaseException) -> SetupError:
