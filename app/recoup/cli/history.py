@@ -111,7 +111,7 @@ def _change(change: Change, currency_before: str | None, currency: str | None) -
 
 def _value(field: str, value: str | int | list[str] | None, currency: str | None) -> str:
     if value is None or value == []:
-        return "-"  # not "none", which is a register state
+        return "(nothing)"  # not "none", which is a register state
     if isinstance(value, list):
         return ", ".join(value)
     if isinstance(value, bool):
