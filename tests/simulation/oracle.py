@@ -103,17 +103,8 @@ def _play_log(deliveries):
 
 
 def _standing_answer(deliveries, current):
-    """The first of the fullest answers since these bytes last took the lead. This follows arrival."""
-    answers, lead, leader = [], (-1, -1), None
-    for index, sent, answer in deliveries:
-        if not isinstance(sent, Submission):
-            continue
-        if (sent.revision, index) > lead:
-            answers = answers if sent == leader else []
-            lead, leader = (sent.revision, index), sent
-        if sent == leader and answer:
-            answers.append(answer)
-    assert leader == current
+    """The first of the fullest answers to these bytes, in order of arrival."""
+    answers = [answer for _, sent, answer in deliveries if sent == current and answer]
     return max(answers, key=lambda answer: _READING_RANK[answer.status], default=None)
 
 

@@ -1,7 +1,7 @@
 """What is remembered about one packet, and how submissions and withdrawals fold into it.
 
-Model calls end in any order and crashes replay old records, so each fold gives the same case
-whatever order its events come in, and however often.
+Model calls end in any order and crashes replay old records, so the same submission ends up current
+whatever order the events come in, and however often.
 """
 
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from recoup.core.names import fold
 from recoup.core.packet import MAX_PACKET_LINES, Packet, Withdrawal
 from recoup.core.reading import Reading
 from recoup.core.versions import Summary
+
+_MAX_EARLIER_PROPOSALS = 2000
 
 
 class Position(NamedTuple):
@@ -50,6 +52,7 @@ class Case:
     current: Submitted | None = None
     first_position: Position | None = None  # of the current revision's earliest submission
     earlier_claims: dict[ClaimKey, EarlierClaim] = field(default_factory=dict)
+    earlier_readings: dict[str, Reading] = field(default_factory=dict)  # by the replaced bytes' hash
     named_withdrawal: Withdrawn | None = None  # the one that names the highest revision
     plain_withdrawal: Withdrawn | None = None  # the latest that names none
     counted: list[ClaimKey] = field(default_factory=list)  # as last decided
@@ -60,16 +63,20 @@ class Case:
     def submit(self, new: Submitted, codebook: Codebook) -> None:
         old = self.current
         if old is None or self.first_position is None or new.packet.revision > old.packet.revision:
-            self.current, self.first_position, self.earlier_claims = new, new.position, {}
+            self.current, self.first_position = new, new.position
+            self.earlier_claims, self.earlier_readings = {}, {}
         elif new.packet.revision == old.packet.revision:
             self.first_position = min(self.first_position, new.position)
+            # A replayed call may answer differently, so the first full reading of any bytes stands.
+            known = old.reading if new.sha256 == old.sha256 else self.earlier_readings.pop(new.sha256, None)
+            new = new._replace(reading=max(known, new.reading, key=_completeness) if known else new.reading)
             if new.sha256 == old.sha256:
-                # A replayed call may answer differently, so the first full reading stands.
-                reading = max(old.reading, new.reading, key=_completeness)
+                reading = new.reading if _completeness(new.reading) else old.reading
                 self.current = old._replace(position=max(old.position, new.position), reading=reading)
             else:
                 replaced, self.current = sorted((old, new), key=lambda each: each.position)
                 self._remember_claims(replaced, codebook)
+                self._remember_reading(replaced)
 
     def withdraw(self, new: Withdrawn) -> None:
         if new.withdrawal.revision is None:
@@ -99,6 +106,14 @@ class Case:
             for key, earlier in sorted(self.earlier_claims.items())
             if key not in keys and (earlier.counted or key[0] not in claim_ids)
         ]
+
+    def _remember_reading(self, replaced: Submitted) -> None:
+        """In case those bytes come back. The oldest are forgotten first."""
+        kept = self.earlier_readings
+        if replaced.reading:
+            kept[replaced.sha256] = replaced.reading
+        while sum(1 + len(reading.proposals) for reading in kept.values()) > _MAX_EARLIER_PROPOSALS:
+            del kept[next(iter(kept))]
 
     def _remember_claims(self, replaced: Submitted, codebook: Codebook) -> None:
         claims: dict[ClaimKey, EarlierClaim] = {}

@@ -1,7 +1,7 @@
 """The stored form of events and cases. Every record is the JSON array `[format, payload]`.
 
-Tuples are stored by position, so fields may only be added at the end, with a default. Any other
-change needs a new format number, and a reader for the old one.
+Tuples are stored by position. Once a format is released, any change to one needs a new format
+number and a reader for the old: an older worker must stop at a record, not misread it.
 """
 
 from datetime import date
@@ -76,6 +76,7 @@ def pack_case(case: Case) -> bytes:
             "current": _flat(case.current) if case.current else None,
             "first_position": case.first_position,
             "earlier_claims": list(case.earlier_claims.items()),
+            "earlier_readings": case.earlier_readings,
             "named_withdrawal": case.named_withdrawal,
             "plain_withdrawal": case.plain_withdrawal,
             "counted": case.counted,
@@ -95,6 +96,7 @@ def unpack_case(record: bytes) -> Case:
             (claim, part): EarlierClaim(Position(*position), *rest)
             for (claim, part), (position, *rest) in stored["earlier_claims"]
         },
+        earlier_readings={sha256: _reading(each) for sha256, each in stored["earlier_readings"].items()},
         named_withdrawal=stored["named_withdrawal"] and _withdrawn(stored["named_withdrawal"]),
         plain_withdrawal=stored["plain_withdrawal"] and _withdrawn(stored["plain_withdrawal"]),
         counted=[(claim, part) for claim, part in stored["counted"]],

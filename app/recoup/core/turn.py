@@ -124,6 +124,7 @@ class Turn:
             self._state.put(PROGRESS, self.progress)
         outputs = [output for issued in self._issued for output in _outputs(issued)]
         if outputs:
+            # Directly after the progress record, which `recoup redecide` relies on to attribute it.
             # Compact JSON has no raw line feed, so one can frame the values without re-encoding them.
             header = pack([(output.topic, output.supplier, output.key.decode()) for output in outputs])
             self._state.write(OUTBOX, b"\n".join([header, *(output.value for output in outputs)]))
