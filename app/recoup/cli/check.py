@@ -8,13 +8,14 @@ import click
 import orjson
 
 from recoup.cli import views
+from recoup.cli.inputs import Inputs, input_options, read_sources, report_refused
 from recoup.core.case import Position, Submitted, Withdrawn
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Decision
 from recoup.core.names import fold
 from recoup.core.offline import decide_all
 from recoup.core.register import RegisterRow
-from recoup.intake.files import packet_sources
+from recoup.intake.files import Source
 from recoup.pipeline import Pipeline
 from recoup.rulebook import load_policy
 from recoup.settings import load_settings
@@ -23,18 +24,19 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 
 
 @click.command("check")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@input_options
 @click.option("--register", type=_FILE, help="CSV, JSON or JSON Lines. Without it every packet is held.")
 @click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
 @click.option("--json", "as_json", is_flag=True, help="One decision a line, in input order.")
-def command(paths: tuple[Path, ...], register: Path | None, policy: Path | None, as_json: bool) -> None:
-    """Decide the packets in these files or folders, with no broker. `-` is standard input."""
+def command(inputs: Inputs, register: Path | None, policy: Path | None, as_json: bool) -> None:
+    """Decide the packets and schedules in these files or folders, with no broker. `-` is standard input."""
     settings = load_settings()
     rulebook = load_policy(policy or settings.policy)
     rows = _read_register(register) if register else []
+    sources = read_sources(inputs, besides=(register, policy))
     pipeline = Pipeline(settings, rulebook)
     refused: list[str] = []
-    events = pipeline.read_all(_parse(paths, pipeline, refused))
+    events = pipeline.read_all(_parse(sources, pipeline, refused))
     records = decide_all(views.progress(events, "Deciding"), rulebook, rows)
     if as_json:
         sys.stdout.buffer.writelines(record + b"\n" for record in records)
@@ -57,14 +59,16 @@ def _read_register(path: Path) -> list[RegisterRow]:
         sys.exit(1)
 
 
-def _parse(paths: Iterable[Path], pipeline: Pipeline, refused: list[str]) -> Iterator[Submitted | Withdrawn]:
-    for offset, source in enumerate(packet_sources(paths)):
+def _parse(
+    sources: Iterable[Source], pipeline: Pipeline, refused: list[str]
+) -> Iterator[Submitted | Withdrawn]:
+    for offset, source in enumerate(sources):
         try:
             if source.refusal:
                 raise source.refusal
             yield pipeline.parse(source.data, Position(0, 0, offset))
         except Refusal as refusal:
-            views.report_refusal(source.name, refusal, source.first_line)
+            report_refused(source, refusal)
             refused.append(source.name)
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import click
@@ -11,9 +10,10 @@ import orjson
 from aiokafka.structs import RecordMetadata
 
 from recoup.cli import views
+from recoup.cli.inputs import Inputs, input_options, read_sources, report_refused
 from recoup.core.errors import Refusal
 from recoup.core.names import fold
-from recoup.intake.files import packet_sources
+from recoup.intake.files import Source
 from recoup.intake.packets import read_packet
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import write_all
@@ -33,16 +33,16 @@ class _Submission(NamedTuple):
 
 
 @click.command("publish")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@input_options
 @click.option("--json", "as_json", is_flag=True, help="One line for each packet that the broker has.")
-def command(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Send the packets in these files or folders, and wait until the broker has them.
+def command(inputs: Inputs, as_json: bool) -> None:
+    """Send the packets and schedules in these files or folders, and wait until the broker has them.
 
     `-` is standard input.
     """
     settings = load_settings()
     refused: list[str] = []
-    submissions = views.progress(_readable(paths, refused), "Publishing")
+    submissions = views.progress(_readable(read_sources(inputs), refused), "Publishing")
     if as_json:
         asyncio.run(write_all(settings, "packets", submissions, _print_receipt))
     else:
@@ -52,14 +52,14 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
     sys.exit(1 if refused else 0)
 
 
-def _readable(paths: Iterable[Path], refused: list[str]) -> Iterator[_Submission]:
-    for source in packet_sources(paths):
+def _readable(sources: Iterable[Source], refused: list[str]) -> Iterator[_Submission]:
+    for source in sources:
         try:
             if source.refusal:
                 raise source.refusal
             packet = read_packet(source.data)
         except Refusal as refusal:
-            views.report_refusal(source.name, refusal, source.first_line)
+            report_refused(source, refusal)
             refused.append(source.name)
         else:
             yield _Submission(source.name, packet.supplier, packet.packet_id, source.data)
