@@ -1,0 +1,1 @@
+"""Decisions, their schedule and their reconciliation, as a workbook or a CSV file."""
