@@ -15,6 +15,7 @@ from recoup.core.messages import Decision
 from recoup.core.names import fold
 from recoup.core.offline import decide_all
 from recoup.core.register import RegisterRow
+from recoup.export.destination import check_destination, save
 from recoup.intake.files import Source
 from recoup.pipeline import Pipeline
 from recoup.rulebook import load_policy
@@ -28,9 +29,15 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--register", type=_FILE, help="CSV, JSON or JSON Lines. Without it every packet is held.")
 @click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
 @click.option("--json", "as_json", is_flag=True, help="One decision a line, in input order.")
-def command(inputs: Inputs, register: Path | None, policy: Path | None, as_json: bool) -> None:
+@click.option("--export", type=_FILE, help="Also write decisions, schedule and totals to .xlsx or .csv.")
+def command(
+    inputs: Inputs, register: Path | None, policy: Path | None, as_json: bool, export: Path | None
+) -> None:
     """Decide the packets and schedules in these files or folders, with no broker. `-` is standard input."""
     settings = load_settings()
+    if export:
+        given = (*inputs.paths, *inputs, register, policy or settings.policy)
+        check_destination(export, [each for each in given if isinstance(each, Path)])
     rulebook = load_policy(policy or settings.policy)
     rows = _read_register(register) if register else []
     sources = read_sources(inputs, besides=(register, policy))
@@ -38,6 +45,8 @@ def command(inputs: Inputs, register: Path | None, policy: Path | None, as_json:
     refused: list[str] = []
     events = pipeline.read_all(_parse(sources, pipeline, refused))
     records = decide_all(views.progress(events, "Deciding"), rulebook, rows)
+    if export:
+        save(map(orjson.loads, records), export)
     if as_json:
         sys.stdout.buffer.writelines(record + b"\n" for record in records)
         sys.stdout.flush()

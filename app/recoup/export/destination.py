@@ -15,7 +15,7 @@ from recoup.export.workbook import write_xlsx
 WRITERS = {".xlsx": write_xlsx, ".csv": write_csv}
 
 
-def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
+def check_destination(path: Path, inputs: Iterable[Path]) -> None:
     """Raises `SetupError`. `inputs` are files, folders and `-` for standard input."""
     if problem := _problem(path, inputs):
         raise SetupError(f"--export {path}: {problem}")
@@ -38,7 +38,7 @@ def save(decisions: Iterable[Decision], path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _problem(path: Path, inputs: Iterable[Path | None]) -> str | None:
+def _problem(path: Path, inputs: Iterable[Path]) -> str | None:
     real = Path(os.path.realpath(path))
     if path.suffix.lower() not in WRITERS:
         return "the name must end in .xlsx or .csv"
@@ -50,7 +50,7 @@ def _problem(path: Path, inputs: Iterable[Path | None]) -> str | None:
         return None
     if not real.is_file():
         return "it is not a regular file"
-    if any(_reads(source, real.stat()) for source in inputs if source):
+    if any(_reads(source, real.stat()) for source in inputs):
         return "it is one of this run's inputs; choose another name, outside the folders being checked"
     return None if os.access(real, os.W_OK) else "the file is read-only"
 
