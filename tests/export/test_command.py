@@ -16,7 +16,7 @@ from tests.support.packets import SUPPLIER, decide, packet
 def folder(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "packet.json").write_text(json.dumps(packet()))
-    (tmp_path / "register.csv").write_text(f"supplier,state\n{SUPPLIER},active\n")
+    (tmp_path / "register.csv").write_text(f"supplier,register\n{SUPPLIER},active\n")
     return tmp_path
 
 
