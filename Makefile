@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test chaos lint
+.PHONY: demo model test test-model chaos lint
 
 demo: $(INSTALLED)
 	@$(BIN)/recoup demo $(ARGS)
@@ -13,6 +13,12 @@ test: $(INSTALLED)
 
 chaos: $(INSTALLED)
 	CHAOS_PACKETS=20000 CHAOS_FAULTS=20 $(BIN)/pytest --capture=no tests/chaos $(ARGS)
+
+model: $(INSTALLED)
+	@$(BIN)/python -m evals.model.serve $(MODEL_SIZE:%=--size %) $(MODEL_PORT:%=--port %) $(MODEL_THREADS:%=--threads %)
+
+test-model: $(INSTALLED)
+	$(BIN)/pytest -m real_model tests/model/test_real_model.py $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
