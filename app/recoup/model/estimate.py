@@ -1,0 +1,46 @@
+"""The tokens of one call, by arithmetic. No tokenizer is loaded: each model has its own."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from recoup.core.reading import Tokens
+from recoup.model.exchange import REPLY_SCHEMA, compact_json, question
+from recoup.model.prompt import Prompt
+
+# A chat template's markers, and whatever a provider adds to explain the schema.
+_MAX_FRAMING_TOKENS = 512
+_SCHEMA_BYTES = len(compact_json(REPLY_SCHEMA))
+
+_FRAMING_TOKENS = 24
+_REPLY_TOKENS = 6
+_READING_TOKENS = 30
+# Roughly what a byte-pair tokenizer keeps whole: a short word, a digit, a little punctuation.
+_PIECE = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,3}|[^ ]")
+
+
+def worst_case_tokens(prompt: Prompt, texts: Sequence[str], output_limit: int) -> Tokens:
+    """A bound for one attempt: no token is shorter than a byte. `output_limit` includes reasoning."""
+    sent = sum(len(message.encode()) for message in (*_fixed_messages(prompt), question(texts)))
+    return Tokens(input=sent + _SCHEMA_BYTES + _MAX_FRAMING_TOKENS, output=output_limit)
+
+
+def expected_tokens(prompt: Prompt, texts: Sequence[str]) -> Tokens:
+    """One attempt that is answered, with no reasoning and nothing cached by the provider."""
+    return Tokens(
+        input=_prompt_tokens(prompt) + _count(question(texts)),
+        output=_REPLY_TOKENS + _READING_TOKENS * len(texts),
+    )
+
+
+@lru_cache(maxsize=4)
+def _prompt_tokens(prompt: Prompt) -> int:
+    return _FRAMING_TOKENS + sum(map(_count, _fixed_messages(prompt)))
+
+
+def _fixed_messages(prompt: Prompt) -> tuple[str, ...]:
+    return prompt.instructions, prompt.example_question, prompt.example_reply
+
+
+def _count(text: str) -> int:
+    return len(_PIECE.findall(text))
