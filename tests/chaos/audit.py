@@ -41,7 +41,7 @@ def delivery(stream, workload):
 
 
 def differences_from_check(final, workload, model, folder):
-    """Packet ids whose decision is not the one `recoup check` gives, with claim holders read first."""
+    """Both answers, where `recoup check` gives another with the claim holders read first."""
     order = sorted(final, key=lambda packet_id: "duplicate_claim" in asked(final[packet_id]))
     packets, register = folder / "packets.jsonl", folder / "register.json"
     packets.write_bytes(b"\n".join(record for packet_id in order for record in workload.histories[packet_id]))
@@ -51,7 +51,8 @@ def differences_from_check(final, workload, model, folder):
     result = recoup("check", packets, "--register", register, "--json", env=model.env(), timeout_s=1800)
     assert result.returncode == 0, result.stderr
     offline = current(map(json.loads, result.stdout.splitlines()))
-    return [packet_id for packet_id in order if _answer(final[packet_id]) != _answer(offline[packet_id])]
+    pairs = {packet_id: (_answer(final[packet_id]), _answer(offline[packet_id])) for packet_id in order}
+    return {packet_id: pair for packet_id, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def _answer(decision):

@@ -44,10 +44,16 @@ def test_nothing_is_lost_doubled_or_stale_through_every_fault(private_broker, pr
         assert chaos.sweeps_cut_short or len(faults.NAMES) > FAULTS
 
         # Only now, since sending again would hide a loss: retry the readings that the faults broke.
-        unread = [name for name, each in final.items() if each["model"] and each["model"]["status"] != "ok"]
-        stream.send("packets", *(workload.histories[packet_id][-1] for packet_id in unread))
-        stream.settle(900)
-        final = current(stream.values("decisions", timeout_s=600))
+        for _ in range(5):
+            unread = [
+                name for name, each in final.items() if each["model"] and each["model"]["status"] != "ok"
+            ]
+            print(f"{len(unread)} readings to retry")
+            if not unread:
+                break
+            stream.send("packets", *(workload.histories[packet_id][-1] for packet_id in unread))
+            stream.settle(900)
+            final = current(stream.values("decisions", timeout_s=600))
         differing = audit.differences_from_check(final, workload, model, tmp_path)
-        print(f"{len(unread)} readings retried; {len(differing)} decisions differ from check")
-        assert differing == []
+        print(f"{len(differing)} decisions differ from check")
+        assert differing == {}
