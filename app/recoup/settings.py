@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,10 @@ from recoup.core.errors import SetupError
 
 _PREFIX = "RECOUP_"
 _SERVER = re.compile(r"(?:\[[0-9A-Fa-f:]+\]|[\w.-]+)(?::(\d{1,5}))?")
+_VENDOR_URLS = {"openai-compatible": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+_Provider = Literal["openai-compatible", "anthropic"]
+_Reasoning = Literal["lowest", "default", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Settings(BaseModel):
@@ -31,15 +36,22 @@ class Settings(BaseModel):
     stall_timeout_s: float = Field(60, ge=1, le=86_400)
 
     model: str | None = Field(None, max_length=200)
-    model_provider: Literal["openai-compatible", "anthropic"] = "openai-compatible"
+    model_provider: _Provider = "openai-compatible"
     model_base_url: str | None = None
     model_api_key: SecretStr | None = None
     model_mode: Literal["always", "unsure", "off"] = "always"
     model_concurrency: int = Field(16, ge=1, le=4096)
     model_timeout_s: float = Field(120, gt=0, le=3600)
-    model_reasoning: Literal[
-        "lowest", "default", "none", "minimal", "low", "medium", "high", "xhigh", "max"
-    ] = "lowest"
+    model_reasoning: _Reasoning = "lowest"
+    model_cache_size: int = Field(100_000, ge=0, le=100_000_000)
+    model_budget_usd: Decimal | None = Field(None, ge=0, le=1_000_000_000)
+    model_prices: Path | None = None
+
+    strong_model: str | None = Field(None, max_length=200)
+    strong_model_provider: _Provider | None = None
+    strong_model_base_url: str | None = None
+    strong_model_api_key: SecretStr | None = None
+    strong_model_reasoning: _Reasoning = "lowest"
 
     @field_validator("broker")
     @classmethod
@@ -51,14 +63,22 @@ class Settings(BaseModel):
                 raise ValueError("expected HOST:PORT, or several separated by commas")
         return ",".join(servers)
 
-    @field_validator("model_base_url")
+    @field_validator("model_base_url", "strong_model_base_url")
     @classmethod
     def _url(cls, value: str) -> str:
         if not re.match(r"https?://[^\s/]+\S*$", value):
             raise ValueError("expected a URL that starts with http:// or https://")
         return value
 
-    @field_validator("log_level", "model_provider", "model_mode", "model_reasoning", mode="before")
+    @field_validator(
+        "log_level",
+        "model_provider",
+        "model_mode",
+        "model_reasoning",
+        "strong_model_provider",
+        "strong_model_reasoning",
+        mode="before",
+    )
     @classmethod
     def _any_case(cls, value: str) -> str:
         return value.lower()
@@ -70,6 +90,28 @@ class Settings(BaseModel):
         from platformdirs import user_data_path
 
         return user_data_path("recoup")
+
+    @property
+    def model_url(self) -> str:
+        return self.model_base_url or _VENDOR_URLS[self.model_provider]
+
+    @property
+    def model_budget_micro_usd(self) -> int | None:
+        return None if self.model_budget_usd is None else int(self.model_budget_usd * 1_000_000)
+
+    @property
+    def strong_tier(self) -> "Settings | None":
+        """These settings, with the strong model's in place of the model's."""
+        if self.strong_model is None:
+            return None
+        provider = self.strong_model_provider or self.model_provider
+        tier: dict[str, object] = {"model": self.strong_model, "model_reasoning": self.strong_model_reasoning}
+        # The cheap tier's key goes only where the cheap tier's calls go.
+        if self.strong_model_base_url or provider != self.model_provider:
+            tier |= {"model_base_url": self.strong_model_base_url, "model_api_key": None}
+        if self.strong_model_api_key:
+            tier["model_api_key"] = self.strong_model_api_key
+        return self.model_copy(update=tier | {"model_provider": provider})
 
 
 def load_settings(environ: Mapping[str, str] | None = None) -> Settings:

@@ -1,5 +1,6 @@
 """A rulebook, loaded and checked."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from recoup.core.codes import Codebook
@@ -13,3 +14,5 @@ class Policy(NamedTuple):
     station: Station
     confidence_floor: float
     trust_model_exclusions: bool
+    strong_above_cents: int | None = None
+    restricted_suppliers: Mapping[str, str | None] = {}  # by folded name: the one endpoint allowed, if any

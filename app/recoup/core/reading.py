@@ -1,10 +1,12 @@
 """What a model said about a packet's findings, before the guard has judged any of it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recoup.core.vocabulary import ProposedClass, ReadingStatus
 
 MAX_QUOTE_CHARS = 500
+
+Tier = Literal["cheap", "strong"]
 
 
 class Tokens(NamedTuple):
