@@ -1,0 +1,129 @@
+"""`recoup verify`: checks decisions against their packets, with no broker and no model."""
+
+import hashlib
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import click
+import orjson
+
+from recoup.cli import views
+from recoup.core.differences import ABSENT
+from recoup.core.errors import Refusal, SetupError
+from recoup.core.messages import Location
+from recoup.core.register import RegisterRow
+from recoup.core.verification import Report, Source, Verifier
+from recoup.intake.decisions import read_decisions
+from recoup.intake.decoding import decode
+from recoup.intake.files import packet_sources
+from recoup.intake.packets import read_packet
+from recoup.rulebook import load_policy
+from recoup.settings import load_settings
+
+_FILE = click.Path(path_type=Path, dir_okay=False)
+_MAX_SHOWN_CHARS = 300
+_NOT_CHECKED = {
+    "register": "the register state is taken as declared; give --register to check it",
+    "earlier_register": "a superseded version's register state is taken as declared",
+    "model": "proposals were screened again, but what the model said, and its cost, is taken as declared",
+    "other_packets": "claims held by another packet, or dropped since an earlier one, are taken as declared",
+    "earlier_version": "the version before is not in the file, so the link to it is taken as declared",
+    "withdrawn_packet": "the withdrawn packet was not given, so its part and currency are taken as declared",
+    "no_decision": "a packet was given that has no decision in the file",
+}
+_NEVER_CHECKED = "who issued these decisions, or whether later versions or other drafts exist elsewhere"
+
+
+@click.command("verify")
+@click.argument("decisions", type=click.Path(path_type=Path, dir_okay=False, allow_dash=True))
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--policy", type=_FILE, multiple=True, help="A rulebook that they may name. Repeatable.")
+@click.option("--register", type=_FILE, help="Check current versions against this register.")
+@click.option("--json", "as_json", is_flag=True, help="The report as one JSON object.")
+def command(
+    decisions: Path, paths: tuple[Path, ...], policy: tuple[Path, ...], register: Path | None, as_json: bool
+) -> None:
+    """Check the DECISIONS file against the packets in these files or folders. `-` is standard input."""
+    if decisions == Path("-") and decisions in paths:
+        raise click.UsageError("standard input can hold the decisions or the packets, not both")
+    policies = [load_policy(path) for path in policy or (load_settings().policy,)]
+    rows = _read_register(register) if register else None
+    records, refusals = read_decisions(decisions)
+    for refusal in refusals:
+        views.report_refusal(str(decisions), refusal)
+    report = Verifier(_sources(paths), policies, rows).verify(records)
+    (_print_json if as_json else _print_text)(report, len(records), len(refusals))
+    sys.exit(1 if report.mismatches or refusals else 0)
+
+
+def _read_register(path: Path) -> list[RegisterRow]:
+    from recoup.intake.register import read_register_file
+
+    try:
+        return read_register_file(path)
+    except Refusal as refusal:
+        raise SetupError(views.safe(f"--register {path}: {refusal}")) from None
+
+
+def _sources(paths: Iterable[Path]) -> Iterator[Source]:
+    """A refused input fails nothing by itself: it was never decided, or its decision will miss it."""
+    for source in packet_sources(paths):
+        try:
+            if source.refusal:
+                raise source.refusal
+            content = read_packet(source.data)
+        except Refusal as refusal:
+            views.report_refusal(source.name, refusal, source.first_line)
+        else:
+            sha256 = hashlib.sha256(source.data).hexdigest()
+            yield Source(source.name, sha256, content, partial(_text_at, decode(source.data)))
+
+
+def _text_at(text: str, place: Location) -> str | None:
+    start, end = place.get("start", -1), place.get("end", -1)
+    return text[start:end] if 0 <= start <= end <= len(text) else None
+
+
+def _print_json(report: Report, decisions: int, unreadable: int) -> None:
+    names = ("supplier", "packet_id", "version", "decision_id")
+    summary = {
+        "ok": not (report.mismatches or unreadable),
+        "decisions": decisions,
+        "unreadable": unreadable,
+        "mismatches": [
+            {name: decision.get(name) for name in names} | difference._asdict()
+            for decision, difference in report.mismatches
+        ],
+        "not_checked": [
+            {"reason": gap, "count": count, "message": _NOT_CHECKED[gap]}
+            for gap, count in report.not_checked.items()
+        ],
+    }
+    click.echo(orjson.dumps(summary))
+
+
+def _print_text(report: Report, decisions: int, unreadable: int) -> None:
+    for decision, (field, expected, found) in report.mismatches:
+        about = f"{decision['packet_id']} ({decision['supplier']}) version {decision['version']}"
+        click.echo(views.safe(f"{about}: {field}: expected {_shown(expected)}, found {_shown(found)}"))
+    checked = f"{decisions:,} decision{'' if decisions == 1 else 's'}"
+    if report.mismatches or unreadable:
+        failed = len({id(decision) for decision, _ in report.mismatches})
+        unread = f"; {unreadable:,} could not be read" if unreadable and decisions else ""
+        click.echo(
+            f"FAILED: {failed:,} of {checked} mismatched{unread}." if decisions else "FAILED: no decisions."
+        )
+    else:
+        click.echo(f"OK: {checked} verified: sources, quotes, arithmetic, rules and ids.")
+    if decisions:
+        click.echo("Not checked:")
+        for gap, count in report.not_checked.items():
+            click.echo(f"  {_NOT_CHECKED[gap]} ({count:,})")
+        click.echo(f"  {_NEVER_CHECKED}")
+
+
+def _shown(value: object) -> str:
+    text = "nothing" if value is ABSENT else orjson.dumps(value).decode()
+    return text if len(text) <= _MAX_SHOWN_CHARS else text[: _MAX_SHOWN_CHARS - 1] + "…"
