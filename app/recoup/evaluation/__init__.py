@@ -1,0 +1,1 @@
+"""Scores ways of deciding against labelled packets. No model grades anything."""

@@ -1,0 +1,64 @@
+"""The baseline's exchange: a model gets the whole packet and the rulebook, and answers all five fields."""
+
+import tomllib
+from typing import NamedTuple, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from recoup.bundled import bundled
+from recoup.core.policy import Policy
+from recoup.core.station import Rule
+from recoup.core.vocabulary import Exclusion, Memo, Outcome
+from recoup.evaluation.cases import Case
+
+_PROPERTIES = {
+    "exclusion": {"type": "string", "enum": get_args(Exclusion)},
+    "citation": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+    "recoverable_cents": {"type": "integer"},
+    "outcome": {"type": "string", "enum": get_args(Outcome)},
+    "memo": {"type": "string", "enum": get_args(Memo)},
+}
+REPLY_SCHEMA = {
+    "type": "object",
+    "properties": _PROPERTIES,
+    "required": list(_PROPERTIES),
+    "additionalProperties": False,
+}
+
+
+class BaselinePrompt(NamedTuple):
+    version: str
+    instructions: str
+
+
+class BaselineReply(BaseModel):
+    recoverable_cents: int
+    exclusion: Exclusion
+    outcome: Outcome
+    memo: Memo
+    citation: str | None
+
+
+def load_baseline_prompt(policy: Policy) -> BaselinePrompt:
+    written = tomllib.loads(bundled("evals", "baseline.toml").read_text(encoding="utf-8"))
+    rules = "\n".join(map(_in_words, policy.station.rules))
+    return BaselinePrompt(written["version"], written["instructions"].strip().replace("{rules}", rules))
+
+
+def question(case: Case) -> str:
+    return f"Register: {case.register}\n\n{case.text}"
+
+
+def parse_reply(reply: str) -> BaselineReply | None:
+    try:
+        return BaselineReply.model_validate_json(reply.strip().removeprefix("```json").strip("`"))
+    except ValidationError:
+        return None
+
+
+def _in_words(rule: Rule) -> str:
+    tests = {"register": rule.register, "exclusion": rule.exclusion, "figure": rule.figure}
+    conditions = [f"{name} {' or '.join(values)}" for name, values in tests.items() if values]
+    if rule.open_question is not None:
+        conditions.append("an open question" if rule.open_question else "no open question")
+    return f"{' and '.join(conditions) or 'otherwise'}: {rule.outcome}, {rule.memo}"

@@ -1,0 +1,129 @@
+"""Asks a real model and writes down what it said. Only this calls a model."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from recoup.core.errors import SetupError
+from recoup.core.policy import Policy
+from recoup.core.vocabulary import ReadingStatus
+from recoup.evaluation import baseline, runs
+from recoup.evaluation.baseline_client import BaselineClient
+from recoup.evaluation.cases import Case, Dataset, fingerprint
+from recoup.evaluation.runs import Call, Header, Kind
+from recoup.model.reader import FindingReader, open_reader
+from recoup.settings import Settings
+
+_BLOCK_PACKETS = 2  # asked in a row with one prompt, so a local server's prefix cache stays warm
+_OUTAGE_CALLS = 3
+
+
+class Stream(NamedTuple):
+    dataset: Dataset
+    kind: Kind
+    path: Path
+    header: Header
+
+
+class Job(NamedTuple):
+    stream: Stream
+    case: int
+
+
+def record(
+    asks: Sequence[tuple[Dataset, Kind]],
+    folder: Path,
+    settings: Settings,
+    policy: Policy,
+    limit_s: float,
+    report: Callable[[str], None],
+) -> None:
+    """Adds to `folder` the calls that it lacks. None starts after `limit_s`."""
+    reader = open_reader(settings.model_copy(update={"model_mode": "always"}))
+    if reader is None or settings.model_mode == "off":
+        raise SetupError("--record needs a model: set RECOUP_MODEL, and RECOUP_MODEL_MODE to other than off")
+    folder.mkdir(parents=True, exist_ok=True)
+    streams = [
+        Stream(
+            dataset,
+            kind,
+            runs.run_path(folder, dataset, kind),
+            runs.current_header(dataset, kind, policy, reader.model, settings.model_reasoning),
+        )
+        for dataset, kind in asks
+    ]
+    done = {stream.path: runs.resume_run(stream.path, stream.header) for stream in streams}
+    jobs = [job for job in schedule(streams) if job.case not in done[job.stream.path]]
+    report(f"{len(jobs)} packets to send to {reader.model}.")
+    client = BaselineClient(settings, baseline.load_baseline_prompt(policy).instructions)
+    asyncio.run(_Recorder(reader, client, report).run(jobs, settings.model_concurrency, limit_s))
+
+
+def schedule(streams: Sequence[Stream]) -> Iterator[Job]:
+    """Each set in a fixed shuffled order, a block from each in turn: any cut leaves fair samples."""
+    orders = [
+        sorted(range(len(stream.dataset.cases)), key=lambda case: fingerprint([stream.dataset.sha256, case]))
+        for stream in streams
+    ]
+    for start in range(0, max(map(len, orders)), _BLOCK_PACKETS):
+        for stream, order in zip(streams, orders, strict=True):
+            yield from (Job(stream, case) for case in order[start : start + _BLOCK_PACKETS])
+
+
+class _Recorder:
+    def __init__(self, reader: FindingReader, client: BaselineClient, report: Callable[[str], None]) -> None:
+        self._reader, self._client, self._report = reader, client, report
+        self._unanswered: list[tuple[Job, Call]] = []
+
+    async def run(self, jobs: list[Job], concurrency: int, limit_s: float) -> None:
+        deadline = time.monotonic() + limit_s
+        try:
+            for start in range(0, len(jobs), concurrency):
+                if time.monotonic() > deadline:
+                    self._report(f"Out of time, with {len(jobs) - start} left. Run it again to go on.")
+                    break
+                batch = jobs[start : start + concurrency]
+                self._keep(list(zip(batch, await asyncio.gather(*map(self._call, batch)), strict=True)))
+            self._write(self._unanswered)
+        finally:
+            await self._reader.aclose()
+            await self._client.aclose()
+
+    def _keep(self, batch: list[tuple[Job, Call]]) -> None:
+        """A failed call is kept and scored. An outage or a wrong key says nothing of the model: it stops."""
+        self._unanswered += batch
+        if any(call.status != "failed" or call.tokens.input for _, call in batch):
+            self._write(self._unanswered)
+            self._unanswered = []
+        elif len(self._unanswered) >= _OUTAGE_CALLS:
+            raise SetupError(f"the model is not answering ({batch[-1][1].detail}); run it again to go on")
+
+    def _write(self, results: list[tuple[Job, Call]]) -> None:
+        for job, call in results:
+            runs.append(job.stream.path, job.stream.header, call)
+            self._report(f"{job.stream.path.stem} {job.case}: {call.status}, {call.latency_ms / 1000:.1f} s")
+
+    async def _call(self, job: Job) -> Call:
+        started = time.perf_counter()
+        ask = self._read if job.stream.kind == "reader" else self._ask_baseline
+        call = await ask(job.case, job.stream.dataset.cases[job.case])
+        return call.model_copy(update={"latency_ms": round((time.perf_counter() - started) * 1000)})
+
+    async def _read(self, index: int, case: Case) -> Call:
+        reading = await self._reader.read(dict(enumerate(line.finding for line in case.event.packet.lines)))
+        return Call(
+            case=index,
+            status=reading.status,
+            detail=reading.detail,
+            tokens=reading.tokens,
+            findings_sent=reading.findings_sent,
+            proposals=reading.proposals,
+        )
+
+    async def _ask_baseline(self, index: int, case: Case) -> Call:
+        said = await self._client.ask(baseline.question(case))
+        problem = said.problem or (None if baseline.parse_reply(said.reply) else "not the five fields")
+        status: ReadingStatus = "failed" if problem else "ok"
+        return Call(case=index, status=status, detail=problem, tokens=said.tokens, reply=said.reply)

@@ -1,0 +1,1 @@
+"""Tools that make and check the evaluation data. The product imports none of them."""

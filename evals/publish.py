@@ -1,0 +1,53 @@
+"""python -m evals.publish: replays evals/runs, and rewrites the bands and the tables in docs/evals.md."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from evals.bands import bands_around, breaches
+from recoup.evaluation.cases import shipped_sets
+from recoup.evaluation.report import Report, evaluate
+from recoup.evaluation.runs import find_recordings
+from recoup.evaluation.tables import tables
+from recoup.rulebook import load_policy
+
+EVALS = Path(__file__).parent
+BANDS = EVALS / "bands.json"
+PAGE = EVALS.parent / "docs" / "evals.md"
+
+_START, _END = "<!-- python -m evals.publish writes from here -->", "<!-- to here -->"
+
+
+def replay() -> Report:
+    policy, datasets = load_policy(), shipped_sets()
+    recordings = find_recordings(EVALS / "runs", datasets, policy)
+    if recordings.left_out:
+        sys.exit(f"{recordings.left_out[0]}; record it again")
+    return evaluate(datasets, recordings, policy)
+
+
+def with_tables(page: str, report: Report) -> str:
+    blocks = []
+    for table in tables(report):
+        rows = [_row(table.headings), "|---" * len(table.headings) + "|", *map(_row, table.rows)]
+        blocks += [f"### {table.title}", table.note, "\n".join(rows)]
+    return "\n\n".join([page[: page.index(_START)] + _START, *blocks, page[page.index(_END) :]])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    report = replay()
+    if BANDS.exists():
+        for breach in breaches(report, json.loads(BANDS.read_text(encoding="utf-8"))):
+            print(f"Moved: {breach}")
+    rows = [f"{json.dumps(arm)}: {json.dumps(counts)}" for arm, counts in bands_around(report).items()]
+    BANDS.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
+    PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8"), report), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
