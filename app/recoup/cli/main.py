@@ -12,6 +12,7 @@ from recoup.core.errors import SetupError
 _COMMANDS = {
     "demo": "Start a local broker and worker, publish samples, show the results.",
     "check": "Decide packet files, with no broker.",
+    "verify": "Check decisions against their packets, offline.",
     "broker": "Run a single-node Apache Kafka on loopback.",
     "worker": "Run the stream processor.",
     "publish": "Send packets to the stream.",
@@ -20,6 +21,7 @@ _COMMANDS = {
     "history": "Show every version of a packet's decision.",
     "redecide": "Apply a changed policy to the stored packets.",
     "rejected": "List, export and resend refused inputs.",
+    "eval": "Score code and models against labelled packets.",
 }
 
 
