@@ -10,7 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from recoup.bundled import bundled
 from recoup.core.codes import Codebook
 from recoup.core.errors import SetupError
+from recoup.core.names import fold
 from recoup.core.policy import Policy
+from recoup.core.routing import plain_endpoint
 from recoup.core.station import Rule, Sign, Station
 from recoup.core.vocabulary import Exclusion, Memo, Outcome, RegisterState
 
@@ -46,6 +48,8 @@ class _Rule(_Section):
 class _Model(_Section):
     confidence_floor: float = Field(ge=0, le=1)
     trust_model_exclusions: bool = False
+    strong_above_cents: int | None = Field(None, ge=0)
+    restricted_suppliers: dict[str, str] = {}
 
 
 class _Codes(_Section):
@@ -58,6 +62,7 @@ class _Codes(_Section):
 
 class _Findings(_Section):
     doubts: list[_Phrase]
+    retractions: list[_Phrase] = []
 
 
 class _PolicyFile(_Section):
@@ -92,11 +97,26 @@ def parse_policy(data: bytes) -> Policy:
     return Policy(
         id=written.id,
         sha256=hashlib.sha256(data).hexdigest(),
-        codebook=Codebook(written.codes.model_dump(), written.findings.doubts),  # type: ignore[arg-type]
+        codebook=Codebook(written.codes.model_dump(), **written.findings.model_dump()),  # type: ignore[arg-type]
         station=Station([_rule(rule) for rule in written.rules]),
         confidence_floor=written.model.confidence_floor,
         trust_model_exclusions=written.model.trust_model_exclusions,
+        strong_above_cents=written.model.strong_above_cents,
+        restricted_suppliers=_restrictions(written.model.restricted_suppliers),
     )
+
+
+def _restrictions(written: dict[str, str]) -> dict[str, str | None]:
+    allowed: dict[str, str | None] = {}
+    for supplier, url in written.items():
+        where, endpoint = f"model.restricted_suppliers: {supplier!r}", plain_endpoint(url.strip())
+        if not fold(supplier):
+            raise ValueError(f"{where} is not a supplier's name")
+        if endpoint is None and fold(url) != "none":
+            raise ValueError(f'{where}: expected "none", or a URL that starts with http:// or https://')
+        if allowed.setdefault(fold(supplier), endpoint) != endpoint:
+            raise ValueError(f"{where} is named twice, with different endpoints")
+    return allowed
 
 
 def _rule(rule: _Rule) -> Rule:

@@ -10,12 +10,15 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from recoup.bundled import bundled
 from recoup.core.messages import Alert, Decision
+from recoup.intake.reviews import ReviewInput, VerdictInput
 from recoup.intake.shapes import PacketInput, RegisterRowInput, WithdrawalInput
 
 _MESSAGES: dict[str, type[Any]] = {
     "packet": PacketInput,
     "withdrawal": WithdrawalInput,
     "register-row": RegisterRowInput,
+    "review": ReviewInput,
+    "verdict": VerdictInput,
     "decision": Decision,
     "alert": Alert,
 }

@@ -6,8 +6,8 @@ from itertools import count, permutations
 import pytest
 
 from recoup.core import turn
+from recoup.core.events import Redecide
 from recoup.core.register import RegisterRow
-from recoup.core.stored import Redecide
 from recoup.core.turn import Turn, unsent_outputs
 from recoup.rulebook import parse_policy
 from tests.support.packets import (

@@ -80,6 +80,18 @@ def test_parts_only_without_labour_excludes_nothing():
         ("SUPPLIER DEFECT, ruled-out", None),
         ("CUSTOMER-INDUCED-DAMAGE?", None),
         ("SUPPLIER DEFECT-FREE", None),
+        ('SUPPLIER DEFECT - "not confirmed"', None),
+        ("SUPPLIER DEFECT - *T.B.C.*", None),
+        ("SUPPLIER DEFECT (？)", None),
+        ("SUPPLIER DEFECT - \u200bsuspected", None),
+        ("SUPPLIER DEFECT: NO", None),
+        ("SUPPLIER DEFECT (suspect) - seal", None),
+        ("SUPPLIER DEFECT, NO FAULT FOUND", None),
+        ("SUPPLIER DEFECT - no fault found by the dealer, cracked inside", "supplier_defect"),
+        ("SUPPLIER DEFECT - no-start, relay welded", "supplier_defect"),
+        ("SUPPLIER DEFECT-2 bolts sheared", "supplier_defect"),
+        ("SUPPLIER FAULT-FINDING in progress", None),
+        ("CID-4471 awaiting teardown", None),
         ("SUPPLIER DEFECTIVE", None),
         ("SUPPLIER DEFECT was not found", None),
         ("CIDER in the connector", None),
@@ -101,6 +113,11 @@ def test_a_code_is_whole_words_at_the_start_with_no_doubt(finding, code):
         ("C", "SUPPLIER DEFECT - seals, ROLLED-UP", "SR-2", []),
         ("C", "SUPPLIER DEFECT - seal lip rolled up", "EV-1", ["possible_roll_up"]),
         ("C", "NFF - seal lip rolled up", "EV-1", ["possible_roll_up"]),
+        ("C", "SUPPLIER DEFECT - NFF - ROLLED UP", "SR-2", []),
+        ("C", "SUPPLIER DEFECT - seal ROLLED–UP", "SR-2", []),
+        ("C", "SUPPLIER DEFECT - ROLLUP", "EV-1", ["possible_roll_up"]),
+        ("ROLLUP-Q2", "SUPPLIER DEFECT", "EV-1", ["possible_roll_up"]),
+        ("C", "SUPPLIER DEFECT - seal UNROLLED-UP", "SR-14", []),
         ("VARIOUS", "SUPPLIER DEFECT", "EV-1", ["possible_roll_up"]),
         ("CLM-40 to CLM-55", "SUPPLIER DEFECT", "EV-1", ["possible_roll_up"]),
         ("CLM-2026-0001", "SUPPLIER DEFECT - scroll upper cracked", "SR-14", []),
@@ -170,3 +187,7 @@ def test_suppliers_match_in_any_unicode_form():
 )
 def test_money_is_shown_in_its_currencys_units(cents, currency, shown):
     assert format_money(cents, currency) == shown
+
+
+def test_a_word_processors_hyphen_does_not_make_another_claim():
+    assert asked(decide(packet(line("CLM-77"), line("CLM\u201177")))) == ["duplicate_claim"]

@@ -2,9 +2,10 @@ import pytest
 
 from recoup.core.case import Case, Submitted
 from recoup.core.errors import Refusal
+from recoup.core.events import Redecide
 from recoup.core.reading import Tokens
 from recoup.core.state import State, enrol, load_roll, roll_page
-from recoup.core.stored import Redecide, pack, pack_case, pack_event, unpack_case, unpack_event
+from recoup.core.stored import pack, pack_case, pack_event, unpack_case, unpack_event
 from recoup.core.versions import Summary
 from tests.support.packets import CASES, POLICY, event, line, packet, reading, terms, withdrawal
 

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 from rocksdict import Options, Rdict
 
+from recoup.core.events import Redecide
 from recoup.core.offline import decide_all
 from recoup.core.register import RegisterRow
-from recoup.core.stored import FORMAT, NewerFormat, Redecide, unpack_event
+from recoup.core.stored import FORMAT, NewerFormat, unpack_event
 from recoup.core.turn import Turn, unsent_outputs
 from recoup.stream.changelog import TablePartition
 from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal

@@ -9,9 +9,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from recoup.core import turn
+from recoup.core.events import Redecide
 from recoup.core.reading import Tokens
 from recoup.core.register import RegisterRow
-from recoup.core.stored import FORMAT, Redecide, pack_event
+from recoup.core.stored import FORMAT, pack_event
 from recoup.stream.changelog import stamped
 from tests.support.packets import CASES, POLICY, SUPPLIER, event, line, numbered, packet, reading, withdrawal
 

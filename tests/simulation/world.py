@@ -7,8 +7,9 @@ from unittest.mock import patch
 import orjson
 
 from recoup.core import claims, state, turn
+from recoup.core.events import Redecide
 from recoup.core.register import RegisterRow
-from recoup.core.stored import Redecide, pack_event, unpack_event
+from recoup.core.stored import pack_event, unpack_event
 from recoup.core.turn import OUTBOX, Turn, load_progress, unsent_outputs
 from tests.simulation import inputs, oracle
 from tests.simulation.consumer import Consumer, key_of

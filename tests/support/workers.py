@@ -146,7 +146,7 @@ class Stream:
 
     def settle(self, timeout_s=60):
         """Waits until everything published so far has been decided."""
-        for name in ("register", "packets", "cases"):
+        for name in ("register", "reviews", "verdicts", "packets", "cases"):
             eventually(lambda name=name: self.uncommitted(name) == 0, timeout_s, f"{name} to be committed")
 
 

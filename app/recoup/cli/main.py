@@ -9,10 +9,13 @@ import click
 
 from recoup.core.errors import SetupError
 
+_CLOSED_PIPE = 141
 _COMMANDS = {
     "demo": "Start a local broker and worker, publish samples, show the results.",
     "check": "Decide packet files, with no broker.",
     "verify": "Check decisions against their packets, offline.",
+    "quote": "Estimate model calls, tokens and dollars, calling nothing.",
+    "spend": "Report what model calls cost and what they changed.",
     "broker": "Run a single-node Apache Kafka on loopback.",
     "worker": "Run the stream processor.",
     "publish": "Send packets to the stream.",
@@ -34,6 +37,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"recoup.cli.{cmd_name}").command
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os._exit(_CLOSED_PIPE)  # click would exit with 1, which means that an input was refused
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -28,6 +28,7 @@ _NOT_CHECKED = {
     "register": "the register state is taken as declared; give --register to check it",
     "earlier_register": "a superseded version's register state is taken as declared",
     "model": "proposals were screened again, but what the model said, and its cost, is taken as declared",
+    "reviews": "reviews were applied again, but who made them, and what they said, is taken as declared",
     "other_packets": "claims held by another packet, or dropped since an earlier one, are taken as declared",
     "earlier_version": "the version before is not in the file, so the link to it is taken as declared",
     "withdrawn_packet": "the withdrawn packet was not given, so its part and currency are taken as declared",

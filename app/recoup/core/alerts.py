@@ -1,10 +1,12 @@
 """Which alerts a new version raises. Ids are derived, so a replay raises the same ones."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 
 from recoup.core.messages import Alert, Decision
 from recoup.core.money import format_money
+from recoup.core.names import fold
 from recoup.core.versions import Summary
 from recoup.core.vocabulary import AlertKind
 
@@ -46,7 +48,7 @@ def general_alert(kind: AlertKind, subject: str, message: str) -> Alert:
 
 def _raised(decision: Decision, superseded: Summary | None) -> Iterator[tuple[AlertKind, str]]:
     memo, why, currency = decision["memo"], decision["why"], decision["currency"] or ""
-    figure_cents, pending_cents = decision["recoverable_cents"], decision["pending_cents"]
+    figure_cents = decision["recoverable_cents"]
     if superseded and superseded.facts["memo"] == "DRAFT":
         drafted = format_money(superseded.drafted_cents or 0, str(superseded.facts["currency"]))
         yield "draft_withdrawn", f"the DRAFT for {drafted} is superseded. Now {why}"
@@ -54,8 +56,16 @@ def _raised(decision: Decision, superseded: Summary | None) -> Iterator[tuple[Al
         yield "released", f"no longer held. Now {why}"
     if memo == "HOLD":
         yield "held", why
-    if memo == "NO-MEMO" and (figure_cents > 0 or pending_cents > 0):
-        left = format_money(max(figure_cents, 0) + max(pending_cents, 0), currency)
+    if memo == "NO-MEMO" and (left_cents := max(figure_cents, 0) + _pending_on_claims(decision)):
+        left = format_money(left_cents, currency)
         yield "stranded", f"{left}, counted or pending, will not be drafted. {why}"
     if decision["outcome"] == "OVER-RECOVERED":
         yield "over_recovered", f"{format_money(-figure_cents, currency)} too much has been credited. {why}"
+
+
+def _pending_on_claims(decision: Decision) -> int:
+    """One claim's reversal does not hide another claim's money."""
+    by_claim: Counter[str] = Counter()
+    for line in decision["lines"]:
+        by_claim[fold(line["claim"])] += line["pending_cents"]
+    return sum(cents for cents in by_claim.values() if cents > 0)

@@ -15,12 +15,14 @@ from recoup.core.messages import (
     ModelReport,
     ProposalRecord,
     Question,
+    Review,
     Terms,
 )
 from recoup.core.packet import Agreement, Packet
 from recoup.core.policy import Policy
 from recoup.core.questions import DroppedClaim
 from recoup.core.reading import Proposal, Reading
+from recoup.core.reviews import rulings_of, standing_flags, with_status
 from recoup.core.station import WITHDRAWN, Facts, sign_of
 from recoup.core.vocabulary import Exclusion, RegisterState
 from recoup.core.why import explain
@@ -33,13 +35,15 @@ class Circumstances(NamedTuple):
     reading: Reading | None = None
     rivals: Mapping[ClaimKey, str] = {}  # the other packet that holds each contested claim
     dropped: Sequence[DroppedClaim] = ()
+    reviews: Sequence[Review] = ()
 
 
 def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, policy: Policy) -> Decision:
+    """`figure` must be computed under the rulings of `around.reviews`."""
     reading = around.reading
     screened = screen(reading.proposals if reading else (), packet.lines, policy.confidence_floor)
     evidence = weigh(packet, figure, screened.accepted, around.rivals, policy.trust_model_exclusions)
-    open_questions = _packet_questions(packet, around) + evidence.questions
+    open_questions = _still_open(_packet_questions(packet, around) + evidence.questions, sha256, around)
     exclusion, cited = _first_exclusion(evidence.lines)
     facts = Facts(around.register, exclusion, bool(open_questions), sign_of(figure.recoverable_cents))
     rule = policy.station.rule_for(facts)
@@ -71,6 +75,8 @@ def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, p
             "model": _model_report(packet, reading, screened) if reading else None,
         }
     )
+    if around.reviews:
+        _add_reviews(decision, around.reviews)
     return decision
 
 
@@ -121,9 +127,34 @@ def _blank(
         "open_questions": [],
         "warnings": [],
         "model": None,
+        "reviews": [],
         "policy": {"id": policy.id, "sha256": policy.sha256},
         "packet_sha256": sha256,
     }
+
+
+def _still_open(asked: list[Question], sha256: str, around: Circumstances) -> list[Question]:
+    if not around.reviews:
+        return asked
+    # An answer to a repeat within the packet acts on the figure; it cannot free another packet's claim.
+    answered = {each for each in rulings_of(around.reviews, sha256).answered if each[0] != "duplicate_claim"}
+    flags = [questions.flagged(review) for review in standing_flags(around.reviews)]
+    return flags + [question for question in asked if (question["reason"], question["line"]) not in answered]
+
+
+def _add_reviews(decision: Decision, reviews: Sequence[Review]) -> None:
+    answered = decision["packet_sha256"], decision["rule"], decision["recoverable_cents"]
+    decision["reviews"] = with_status(reviews, *answered)
+    for review in decision["reviews"]:
+        if review["status"] == "standing":
+            decision["grade"] = "reviewed"
+        elif review["status"] == "lapsed":
+            message = (
+                f"The review by {review['reviewer']} ({review['verdict']}) lapsed: what it saw has changed."
+            )
+            decision["warnings"].append(
+                {"reason": "review_lapsed", "message": message, "line": None, "claim": None}
+            )
 
 
 def _first_exclusion(lines: Sequence[DecisionLine]) -> tuple[Exclusion, int | None]:
@@ -181,6 +212,7 @@ def _model_report(packet: Packet, reading: Reading, screened: Screened) -> Model
     refused_lines = {proposal.line for proposal, _ in screened.rejected} - {None, *screened.accepted}
     return {
         "name": reading.model,
+        "strong_name": reading.strong_model,
         "prompt": reading.prompt,
         "status": reading.status,
         "detail": reading.detail,
@@ -206,6 +238,7 @@ def _record(packet: Packet, proposal: Proposal) -> ProposalRecord:
         "finding": proposal.finding,
         "quote": proposal.quote,
         "confidence": proposal.confidence,
+        "tier": proposal.tier,
     }
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from recoup.core.codes import Codebook
 from recoup.core.figure import ClaimKey, compute_figure
+from recoup.core.messages import Review
 from recoup.core.names import fold
 from recoup.core.packet import MAX_PACKET_LINES, Packet, Withdrawal
 from recoup.core.reading import Reading
@@ -57,6 +58,10 @@ class Case:
     plain_withdrawal: Withdrawn | None = None  # the latest that names none
     counted: list[ClaimKey] = field(default_factory=list)  # as last decided
     holding: list[ClaimKey] = field(default_factory=list)
+    let_go: dict[ClaimKey, int] = field(default_factory=dict)  # once held, and the last version that did
+    upheld: list[ClaimKey] = field(default_factory=list)  # held for good
+    reviews: list[Review] = field(default_factory=list)
+    next_review_offset: int = 0  # a replayed flag must not undo the review that cleared it
     rivals: dict[ClaimKey, str] = field(default_factory=dict)  # as last decided
     last: Summary | None = None
 

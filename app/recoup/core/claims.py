@@ -9,6 +9,7 @@ from recoup.core.names import fold
 from recoup.core.state import Roll, State, enrol, load_roll
 
 _PACKETS_PER_TASK = 64
+_MAX_LET_GO = 20_000
 
 
 class Claims:
@@ -25,23 +26,44 @@ class Claims:
 
     def settle(self, case: Case, counted: list[ClaimKey], drafted_as: str | None, agenda: Agenda) -> None:
         """Take what a DRAFT counts and let go of what is no longer counted. A hold keeps its claims."""
-        was_counted, held = set(case.counted), set(case.holding)
+        was_counted = set(case.counted)
         newly_counted = [claim for claim in counted if claim not in was_counted]
         for claim in newly_counted:
             roll = self._roll(claim)
             if self._packet not in roll["items"]:
                 enrol(self._state, self._key(claim), roll, self._packet)
-        holding = [claim for claim in counted if drafted_as or claim in held]
+        # An upheld memo may have taken some back.
+        held = {claim for claim in case.holding if self._holds(claim)}
+        kept = (claim for claim in counted if drafted_as or claim in held)
+        holding = list(dict.fromkeys([*kept, *(claim for claim in case.upheld if claim in held)]))
         changed_hands = sorted(held.symmetric_difference(holding))
         for claim in changed_hands:
             if claim in held:
                 del self._roll(claim)["holder"]
+                if case.last and len(case.let_go) < _MAX_LET_GO:
+                    case.let_go[claim] = case.last.version
             elif drafted_as:
                 self._roll(claim)["holder"] = drafted_as
-        for claim in dict.fromkeys(newly_counted + changed_hands):
-            self._state.put(self._key(claim), self._rolls[claim])
         case.counted, case.holding = counted, holding
+        self._store(newly_counted + changed_hands)
         self._wake_others(changed_hands, agenda)
+
+    def uphold(self, case: Case, version: int, packet_id: str, agenda: Agenda) -> None:
+        """Hold for good what that version drafted, taking back any claim that was let go since."""
+        since = [claim for claim, last_held in case.let_go.items() if last_held >= version]
+        taken_back = [claim for claim in since if not self._holds(claim)]
+        for claim in taken_back:
+            self._roll(claim)["holder"] = packet_id
+        case.holding = case.upheld = list(dict.fromkeys(case.holding + taken_back))
+        self._store(taken_back)
+        self._wake_others(taken_back, agenda)
+
+    def _holds(self, claim: ClaimKey) -> bool:
+        return fold(self._roll(claim).get("holder", "")) == self._packet
+
+    def _store(self, claims: list[ClaimKey]) -> None:
+        for claim in dict.fromkeys(claims):
+            self._state.put(self._key(claim), self._rolls[claim])
 
     def _wake_others(self, changed_hands: list[ClaimKey], agenda: Agenda) -> None:
         others: dict[str, None] = {}

@@ -4,16 +4,19 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from recoup.core.names import plain
 from recoup.core.vocabulary import FindingClass
 
-_HYPHENS = "\\-\u2010\u2011"
-_SEPARATORS = f"{_HYPHENS}\u2012-\u2015\u2212:;,.("
-_SPACE = rf"(?:\s++|[{_HYPHENS}_])"
+_SEPARATORS = r"\-:;,.("
+_SPACE = r"(?:\s++|[\-_])"
 _WORD_START, _WORD_END = r"(?<![^\W_])", r"(?![^\W_])"
-_GAP = re.compile(rf"[\s{_SEPARATORS}]*+")
+_GAP = rf"[\s{_SEPARATORS}]*+"
+_ANY_MARKS = r"(?:[^\w?]|_)*+"
+_CLAUSE_END = r"[\s)\]\"'*]*+(?:[:;,.(!]|\s-|-\s|\Z)"
 # "SUPPLIER DEFECT-FREE" is one word that means the opposite, not a code and a separator.
-_SEPARATED = re.compile(rf"(?![{_HYPHENS}]free\b)\s*+(?:[{_SEPARATORS}]|\Z)", re.IGNORECASE)
-_MARK_IN_CAPITALS = re.compile(rf"ROLLED[{_HYPHENS}]UP{_WORD_END}")
+_SEPARATED = re.compile(rf"(?!-(?:free|finding)\b)\s*+(?:[{_SEPARATORS}]|\Z)", re.IGNORECASE)
+_REFERENCE = re.compile(r"[^\W_]++-\d")  # "CID-4471" is a reference number, not a code
+_MARK_IN_CAPITALS = re.compile(rf"{_WORD_START}ROLLED-UP{_WORD_END}")
 
 
 class Coding(NamedTuple):
@@ -29,51 +32,71 @@ class Coding(NamedTuple):
 class Codebook:
     """Raises ValueError if one code is given to two classes."""
 
-    def __init__(self, codes: Mapping[FindingClass, Sequence[str]], doubts: Sequence[str]) -> None:
-        self.codes, self.doubts = codes, doubts
+    def __init__(
+        self,
+        codes: Mapping[FindingClass, Sequence[str]],
+        doubts: Sequence[str],
+        retractions: Sequence[str] = (),
+    ) -> None:
+        self.codes, self.doubts, self.retractions = codes, doubts, retractions
         classes = _classes_by_code(codes)
-        faults = _longest_first(code for code, kind in classes.items() if kind != "rolled_up_line")
-        self._faults = [(re.compile(_words(code), re.IGNORECASE), classes[code]) for code in faults]
-        self._any_fault = re.compile("|".join(f"({_words(code)})" for code in faults), re.IGNORECASE)
-        self._roll_up = re.compile(_WORD_START + _any_of(codes["rolled_up_line"]), re.IGNORECASE)
-        self._doubt = re.compile(rf"[\s{_SEPARATORS}\[]*+{_any_of(doubts)}", re.IGNORECASE)
+        self._faults = _longest_first(code for code, kind in classes.items() if kind != "rolled_up_line")
+        self._classes = classes
+        self._any_fault = _compile("|".join(f"({_words(code)})" for code in self._faults))
+        roll_ups = _any_of(codes["rolled_up_line"])
+        self._roll_up = _compile(_WORD_START + roll_ups)
+        # Also run together, as in "ROLLUP": enough for a question, though not the mark.
+        self._roll_up_words = _compile(_WORD_START + roll_ups.replace(_SPACE, _SPACE + "?"))
+        self._only_codes = _compile(rf"(?:{_GAP}{_any_of(self._faults)}){{0,4}}{_GAP}")
+        self._doubt = _compile(_ANY_MARKS + _any_of(doubts))
+        excusing = [code for code in self._faults if classes[code] != "supplier_defect"]
+        self._retraction = _compile(_ANY_MARKS + _any_of([*retractions, *excusing]) + _CLAUSE_END)
 
     def read(self, claim: str, finding: str) -> Coding:
-        finding = finding.strip()
-        fault, code_end = self._fault(finding)
-        if self._roll_up.search(claim):
-            return Coding(fault, True, None)
-        words = self._roll_up.search(finding, code_end)
-        in_place = words and _GAP.fullmatch(finding, code_end, words.start())
-        if words and in_place and not self._doubt.match(finding, words.end()):
-            return Coding(fault, True, None)
-        if _MARK_IN_CAPITALS.search(finding, 1):
+        claim, finding = plain(claim), plain(finding).strip()
+        fault = self._fault(finding)
+        words = self._roll_up_words.search(claim) or self._roll_up_words.search(finding)
+        if (words or "ROLLED-UP" in finding) and self._is_marked(claim, finding):
             return Coding(fault, True, None)
         return Coding(fault, False, words[0] if words else None)
 
-    def _fault(self, finding: str) -> tuple[FindingClass | None, int]:
-        """The fault code that the finding starts with, and where that code ends."""
+    def _is_marked(self, claim: str, finding: str) -> bool:
+        if self._roll_up.search(claim) or _MARK_IN_CAPITALS.search(finding, 1):
+            return True
+        code = self._roll_up.search(finding)
+        return bool(
+            code
+            and self._only_codes.fullmatch(finding, 0, code.start())
+            and not self._doubt.match(finding, code.end())
+        )
+
+    def _fault(self, finding: str) -> FindingClass | None:
         longest = self._any_fault.match(finding)
-        if not longest or not longest.lastindex:
-            return None, 0
-        for pattern, kind in self._faults[longest.lastindex - 1 :]:
-            if match := pattern.match(finding):
-                end = match.end()
-                if self._doubt.match(finding, end):
-                    break
-                if _SEPARATED.match(finding, end) or self._roll_up.match(finding, end + 1):
-                    return kind, end
-        return None, 0
+        if not longest or not longest.lastindex or _REFERENCE.match(finding):
+            return None
+        code, end = self._faults[longest.lastindex - 1], longest.end()
+        if self._doubt.match(finding, end):
+            return None
+        if not (_SEPARATED.match(finding, end) or self._roll_up.match(finding, end + 1)):
+            # In "CUSTOMER INDUCED-damage to the case" a shorter code is followed by a separator.
+            shorter = finding[:end].rpartition("-")[0]
+            return self._fault(shorter) if shorter else None
+        kind = self._classes[code]
+        return None if kind == "supplier_defect" and self._retraction.match(finding, end) else kind
 
 
 def _classes_by_code(codes: Mapping[FindingClass, Sequence[str]]) -> dict[str, FindingClass]:
     classes: dict[str, FindingClass] = {}
     for kind, spellings in codes.items():
         for spelling in spellings:
-            code = " ".join(re.split(_SPACE, spelling.strip().upper()))
+            code = " ".join(re.split(_SPACE, plain(spelling).strip().lower()))
             if classes.setdefault(code, kind) != kind:
                 raise ValueError(f"the code {spelling!r} is both {classes[code]} and {kind}")
     return classes
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def _longest_first(phrases: Iterable[str]) -> list[str]:
@@ -82,7 +105,7 @@ def _longest_first(phrases: Iterable[str]) -> list[str]:
 
 def _words(phrase: str) -> str:
     ending = _WORD_END if phrase[-1].isalnum() else ""
-    return _SPACE.join(map(re.escape, re.split(_SPACE, phrase))) + ending
+    return _SPACE.join(map(re.escape, re.split(_SPACE, plain(phrase)))) + ending
 
 
 def _any_of(phrases: Iterable[str]) -> str:

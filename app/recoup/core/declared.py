@@ -20,7 +20,9 @@ _DROPPED = re.compile(r"This submission lacks (.*), worth (-?)\D{1,4}(\d[\d,.]{0
 
 def declared_circumstances(decision: Decision) -> Circumstances:
     reading = _reading(decision["model"]) if decision["model"] else None
-    return Circumstances(decision["register"], reading, declared_rivals(decision), _dropped(decision), _reviews(decision))
+    return Circumstances(
+        decision["register"], reading, declared_rivals(decision), _dropped(decision), _reviews(decision)
+    )
 
 
 def declared_rivals(decision: Decision) -> dict[ClaimKey, str]:

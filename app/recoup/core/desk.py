@@ -3,6 +3,8 @@
 The worker, `recoup check` and the fault simulation all run this one class.
 """
 
+import hashlib
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import orjson
@@ -12,6 +14,8 @@ from recoup.core.alerts import alerts_for
 from recoup.core.answer import Circumstances, answer, withdrawn_answer
 from recoup.core.case import Case, Position, Submitted, Withdrawn
 from recoup.core.claims import Claims
+from recoup.core.errors import Refusal
+from recoup.core.events import Reviewed, Upheld
 from recoup.core.figure import ClaimKey, compute_figure
 from recoup.core.messages import Alert, Decision
 from recoup.core.names import fold
@@ -19,12 +23,13 @@ from recoup.core.packet import Packet
 from recoup.core.policy import Policy
 from recoup.core.questions import DroppedClaim
 from recoup.core.register import RegisterRow, state_for
+from recoup.core.reviews import admit, make_room, rulings_of
 from recoup.core.state import Key, State, enrol, load_roll
 from recoup.core.stored import pack_case, unpack_case
 from recoup.core.versions import next_version
 from recoup.core.vocabulary import RegisterState
 
-_MAX_RIVALS_NAMED = 20
+MAX_RIVALS_NAMED = 20
 
 PacketKey = tuple[str, str]  # folded supplier and packet id
 
@@ -37,8 +42,14 @@ class Issued(NamedTuple):
     cause: Position | None  # the packet record that caused it, if one did
 
 
-def packet_key(event: Submitted | Withdrawn) -> PacketKey:
-    named = event.packet if isinstance(event, Submitted) else event.withdrawal
+def packet_key(event: Submitted | Withdrawn | Reviewed | Upheld) -> PacketKey:
+    named = (
+        event.packet
+        if isinstance(event, Submitted)
+        else event.withdrawal
+        if isinstance(event, Withdrawn)
+        else event
+    )
     return fold(named.supplier), fold(named.packet_id)
 
 
@@ -52,10 +63,8 @@ class Desk:
         key = ("register", *row.key)
         if self._state.get(key) == row.register:
             return
-        if row.register is None:
-            self._state.delete(key)
-        else:
-            self._state.put(key, row.register)
+        # A deletion is stored as null: compaction drops tombstones, and an old local copy would miss it.
+        self._state.put(key, row.register)
         supplier, _, packet = row.key
         if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
             return
@@ -78,6 +87,40 @@ class Desk:
         issued = None if _evidence(case) == before else self._decide(key, case, event.position)
         self._save(key, case, stored)
         return issued
+
+    def review(self, event: Reviewed) -> Issued | None:
+        """Raises Refusal, having changed nothing but the note that this record has been seen."""
+        key, origin = packet_key(event), event.origin
+        case, stored = self._known_case(event)
+        if origin.offset < case.next_review_offset:
+            return None
+        case.next_review_offset = origin.offset + 1
+        try:
+            assert case.last
+            current, _ = self._answer(case, Claims(self._state, *key))
+            current["decision_id"], current["version"] = case.last.decision_id, case.last.version
+            review_id = hashlib.sha256(orjson.dumps(origin[:])).hexdigest()[:32]
+            reviewed_at = datetime.fromtimestamp(origin.append_time_ms // 1000, UTC).isoformat()
+            case.reviews = [*make_room(case.reviews), admit(event.request, current, review_id, reviewed_at)]
+            return self._decide(key, case, None)
+        finally:
+            self._save(key, case, stored)
+
+    def uphold(self, event: Upheld) -> None:
+        """Raises Refusal. A verdict is no part of a decision: it only fixes who holds the claims."""
+        key = packet_key(event)
+        case, stored = self._known_case(event)
+        if case.last is None or case.last.drafted_cents is None or case.current is None:
+            raise Refusal("invalid_verdict", f"{event.packet_id} has never been a DRAFT, so it has no memo")
+        version = event.version or case.last.drafted_version
+        Claims(self._state, *key).uphold(case, version, case.current.packet.packet_id, self._agenda)
+        self._save(key, case, stored)
+
+    def _known_case(self, event: Reviewed | Upheld) -> tuple[Case, bytes]:
+        stored = self._state.read(("case", *packet_key(event)))
+        if stored is None:
+            raise Refusal("unknown_packet", f"{event.supplier} has no packet {event.packet_id}")
+        return unpack_case(stored), stored
 
     def work(self) -> Issued | None:
         """One step of the agenda, which must not be empty."""
@@ -108,10 +151,11 @@ class Desk:
     def _decide(self, key: PacketKey, case: Case, cause: Position | None) -> Issued | None:
         claims = Claims(self._state, *key)
         decision, counted = self._answer(case, claims)
+        case.reviews = decision["reviews"] or case.reviews
         drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
         claims.settle(case, counted, drafted_as, self._agenda)
         superseded = case.last
-        summary = next_version(decision, superseded, sorted(set(case.rivals.values()))[:_MAX_RIVALS_NAMED])
+        summary = next_version(decision, superseded, sorted(set(case.rivals.values()))[:MAX_RIVALS_NAMED])
         if summary is None:
             return None
         case.last = summary
@@ -128,11 +172,13 @@ class Desk:
             revision = max(named or 0, packet.revision if packet else 0)
             return withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy), []
         assert current, "a case with no packet is always withdrawn"
-        figure = compute_figure(current.packet, policy.codebook)
+        figure = compute_figure(current.packet, policy.codebook, rulings_of(case.reviews, current.sha256))
         counted = list(dict.fromkeys(working.key for working in figure.workings if working.counted))
         case.rivals = claims.rivals(counted)
         dropped = [DroppedClaim(each.claim, each.worth_cents) for each in case.dropped_claims()]
-        around = Circumstances(self._register(current.packet), current.reading, case.rivals, dropped)
+        around = Circumstances(
+            self._register(current.packet), current.reading, case.rivals, dropped, case.reviews
+        )
         return answer(current.packet, current.sha256, figure, around, policy), counted
 
     def _register(self, packet: Packet) -> RegisterState | None:

@@ -17,6 +17,10 @@ RefusalReason = Literal[
     "unreadable_row",
     "mixed_currency",
     "invalid_register_row",
+    "invalid_review",
+    "superseded_review",
+    "invalid_verdict",
+    "unknown_packet",
     "invalid_event",
     "internal_error",
 ]

@@ -88,6 +88,8 @@ def _note_disagreement(evidence: Evidence, working: Working, proposal: Proposal)
 
 
 def _basis(working: Working, proposal: Proposal | None, read_exclusion: LineExclusion | None) -> Basis:
+    if working.reviewed_as:
+        return "reviewed"
     if working.coding.code is None:
         return "model_read" if read_exclusion else "open"
     return "cross_checked" if proposal and _agrees(working, proposal) else "coded"
@@ -118,7 +120,8 @@ def _line(
         "notice_days": (notified - line.repair_date).days if notified else None,
         "notice_deadline": deadline.isoformat() if deadline else None,
         "finding": line.finding,
-        "code": working.coding.code,
+        "code": working.code,
+        "reviewed_as": working.reviewed_as,
         "parts_cents": line.parts_cents,
         "labour_cents": line.labour_cents,
         "parts_share_cents": working.parts_share_cents,

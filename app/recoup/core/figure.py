@@ -7,7 +7,8 @@ from recoup.core.codes import Codebook, Coding
 from recoup.core.money import share_of
 from recoup.core.names import fold, loose_forms
 from recoup.core.packet import Agreement, ClaimLine, Packet
-from recoup.core.vocabulary import LineExclusion, QuestionReason
+from recoup.core.reviews import NO_RULINGS, Rulings
+from recoup.core.vocabulary import FindingClass, LineExclusion, QuestionReason
 
 ClaimKey = tuple[str, str]  # folded claim id and part; with a supplier, one claim
 
@@ -19,7 +20,9 @@ class Working:
     index: int
     line: ClaimLine
     key: ClaimKey
-    coding: Coding
+    code: FindingClass | None  # the teardown's own
+    reviewed_as: FindingClass | None
+    coding: Coding  # the one in force
     exclusions: list[LineExclusion]  # by its code, date or part; any one keeps it out of the figure
     unsettled: list[QuestionReason]  # what keeps it out until someone answers
     parts_share_cents: int = 0
@@ -39,13 +42,13 @@ class Figure(NamedTuple):
     recoverable_cents: int
 
 
-def compute_figure(packet: Packet, codebook: Codebook) -> Figure:
+def compute_figure(packet: Packet, codebook: Codebook, rulings: Rulings = NO_RULINGS) -> Figure:
     coverage = _Coverage(packet.agreement.covered_parts if packet.agreement else ())
     workings = [
-        _work_out(index, line, packet.agreement, coverage, codebook)
+        _work_out(_coded(index, line, codebook, rulings), packet.agreement, coverage)
         for index, line in enumerate(packet.lines)
     ]
-    _mark_repeats(workings)
+    _mark_repeats(workings, rulings)
     for working in workings:
         if working.exclusions:
             working.unsettled.clear()  # no answer could bring the line back
@@ -68,11 +71,18 @@ class _Coverage:
         return next((self._loose[form] for form in sorted(loose_forms(part)) if form in self._loose), None)
 
 
-def _work_out(
-    index: int, line: ClaimLine, agreement: Agreement | None, coverage: _Coverage, codebook: Codebook
-) -> Working:
-    coding = codebook.read(line.claim, line.finding)
-    working = Working(index, line, (fold(line.claim), fold(line.part)), coding, [], [])
+def _coded(index: int, line: ClaimLine, codebook: Codebook, rulings: Rulings) -> Working:
+    coding = written = codebook.read(line.claim, line.finding)
+    recoded = None if written.rolled_up else rulings.recodes.get(index)
+    if recoded == "rolled_up_line":
+        coding = Coding(None, True, None)
+    elif recoded:
+        coding = written._replace(fault=recoded)
+    return Working(index, line, (fold(line.claim), fold(line.part)), written.code, recoded, coding, [], [])
+
+
+def _work_out(working: Working, agreement: Agreement | None, coverage: _Coverage) -> Working:
+    line, coding = working.line, working.coding
     if coding.rolled_up:
         working.exclusions.append("rolled_up_line")
     if coding.fault is None:
@@ -113,12 +123,13 @@ def _test_notice(working: Working, agreement: Agreement) -> None:
         working.exclusions.append("notice_time_barred")
 
 
-def _mark_repeats(workings: list[Working]) -> None:
+def _mark_repeats(workings: list[Working], rulings: Rulings) -> None:
     unreversed: dict[ClaimKey, tuple[int, int]] = {}
     for working in workings:
         line = working.line
         parts_cents, labour_cents = unreversed.get(working.key, (0, 0))
-        if (parts_cents > 0 or labour_cents > 0) and _charges(line):
+        repeats = (parts_cents > 0 or labour_cents > 0) and _charges(line)
+        if repeats and ("duplicate_claim", working.index) not in rulings.answered:
             working.unsettled.append("duplicate_claim")
         unreversed[working.key] = parts_cents + line.parts_cents, labour_cents + line.labour_cents
 

@@ -6,7 +6,7 @@ A chain may have gaps, as `check --json` and `tail --from-end` leave, and a reco
 from collections.abc import Iterable, Iterator, Sequence
 
 from recoup.core.declared import declared_rivals
-from recoup.core.desk import _MAX_RIVALS_NAMED
+from recoup.core.desk import MAX_RIVALS_NAMED
 from recoup.core.differences import ABSENT, Difference, differences
 from recoup.core.messages import Decision
 from recoup.core.names import fold
@@ -14,7 +14,7 @@ from recoup.core.versions import Summary, next_version
 
 Finding = tuple[Decision, Difference]
 
-_FIRST = {"supersedes": None, "changes": [], "previously_drafted_cents": None}
+_FIRST: dict[str, object] = {"supersedes": None, "changes": [], "previously_drafted_cents": None}
 
 
 def check_chain(versions: Sequence[Decision]) -> Iterator[Finding]:
@@ -95,4 +95,4 @@ def _summary(decision: Decision) -> Summary:
 
 
 def _rival_packets(decision: Decision) -> list[str]:
-    return sorted(set(declared_rivals(decision).values()))[:_MAX_RIVALS_NAMED]
+    return sorted(set(declared_rivals(decision).values()))[:MAX_RIVALS_NAMED]

@@ -7,11 +7,13 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from recoup.core.reading import Tier
 from recoup.core.vocabulary import (
     AlertKind,
     Basis,
     Exclusion,
     FindingClass,
+    Judgement,
     LineExclusion,
     Memo,
     Outcome,
@@ -20,6 +22,8 @@ from recoup.core.vocabulary import (
     QuestionReason,
     ReadingStatus,
     RegisterState,
+    ReviewStatus,
+    ReviewVerdict,
 )
 
 
@@ -52,6 +56,7 @@ class DecisionLine(TypedDict):
     notice_deadline: str | None
     finding: str
     code: FindingClass | None
+    reviewed_as: FindingClass | None  # a reviewer's recoding, which counts instead of the code
     parts_cents: int
     labour_cents: int
     parts_share_cents: int
@@ -121,11 +126,13 @@ class ProposalRecord(TypedDict):
     finding: ProposedClass
     quote: str
     confidence: float
+    tier: Tier
     reason: NotRequired[ProposalFault]
 
 
 class ModelReport(TypedDict):
     name: str
+    strong_name: str | None
     prompt: str
     status: ReadingStatus
     detail: str | None
@@ -136,6 +143,36 @@ class ModelReport(TypedDict):
     findings_rejected: int
     accepted: list[ProposalRecord]
     rejected: list[ProposalRecord]
+
+
+class Recoded(TypedDict):
+    line: int
+    claim: str
+    finding: FindingClass
+
+
+class Answered(TypedDict):
+    """A question that a reviewer judged to be no obstacle."""
+
+    question: Judgement
+    line: int | None
+
+
+class Review(TypedDict):
+    """A person's review, with the version and packet that they saw, and the rule and figure that it left."""
+
+    review_id: str
+    reviewed_at: str
+    reviewer: str
+    verdict: ReviewVerdict
+    reason: str
+    status: ReviewStatus
+    decision_id: str
+    packet_sha256: str
+    rule: str
+    recoverable_cents: int
+    findings: list[Recoded]
+    answers: list[Answered]
 
 
 class PolicyStamp(TypedDict):
@@ -186,6 +223,7 @@ class Decision(TypedDict):
     open_questions: list[Question]
     warnings: list[Caution]
     model: ModelReport | None
+    reviews: list[Review]
     policy: PolicyStamp
     packet_sha256: str
 

@@ -1,22 +1,33 @@
 """When two spellings name the same supplier, part, claim or packet."""
 
+import hashlib
 import re
 import unicodedata
 
 # Invisible marks that mail and spreadsheets leave inside words.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+_DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
+_MAX_FOLDED_CHARS = 400
 _WORD = re.compile(r"[^\W_]+")
 
 
+def plain(text: str) -> str:
+    """Without what mail and word processors do to text: other forms, invisible marks and dashes."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", text.translate(_INVISIBLE)).translate(_DASHES)
+
+
 def fold(name: str) -> str:
-    """Drop letter case, surrounding and repeated spaces, and Unicode form.
+    """Drop letter case, surrounding and repeated spaces, Unicode form and the kind of dash.
 
     Stored keys and partitions derive from this, so changing it needs a migration.
     """
     if name.isascii():
         return " ".join(name.lower().split())
-    plain = unicodedata.normalize("NFKC", name.translate(_INVISIBLE))
-    return " ".join(unicodedata.normalize("NFKC", plain.casefold()).split())
+    folded = " ".join(plain(plain(name).casefold()).split())
+    # One ligature can unfold to eighteen letters, and keys must stay small.
+    return folded if len(folded) <= _MAX_FOLDED_CHARS else hashlib.sha256(folded.encode()).hexdigest()
 
 
 def loose_forms(part: str) -> set[str]:

@@ -5,9 +5,9 @@ from itertools import count
 
 from recoup.core.case import Submitted, Withdrawn
 from recoup.core.desk import Issued, PacketKey, packet_key
+from recoup.core.events import Event
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
-from recoup.core.stored import Event
 from recoup.core.turn import Turn
 
 
@@ -20,6 +20,10 @@ class OfflineDesk:
         for offset, row in enumerate(register):
             turn.take_row(offset, row)
         self._table.update(turn.close().writes)
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(len(key) + len(value or b"") for key, value in self._table.items())
 
     def receive(self, event: Event) -> list[Issued]:
         """Every version that the event causes, other packets' included."""

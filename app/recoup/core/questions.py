@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from recoup.core.figure import Working
-from recoup.core.messages import Question
+from recoup.core.messages import Question, Review
 from recoup.core.money import format_money
 from recoup.core.packet import Agreement, ClaimLine, Credit, Packet
 from recoup.core.reading import Proposal
@@ -13,6 +13,7 @@ from recoup.core.vocabulary import QuestionReason
 
 _MAX_NAMED_CLAIMS = 50
 _MAX_SHOWN_CHARS = 80
+_SPLIT = "Split it by claim in a higher revision, or say in a review that it is one claim."
 _RESEND = "and send the packet again"
 
 
@@ -35,7 +36,7 @@ def unsettled(
         case "uncoded_finding":
             state = "starts with no teardown code" if line.finding.strip() else "is blank"
             hint = f" {proposes(proposal)}" if proposal else ""
-            text = f"the finding {state}.{hint} Code the finding {_RESEND}."
+            text = f"the finding {state}.{hint} Recode it in a review, or code it {_RESEND}."
         case "not_notified" if agreement:
             text = (
                 f"no notice date. The last day for notice is {notice_deadline(line, agreement)}. "
@@ -67,18 +68,12 @@ def unsettled(
 
 
 def possible_roll_up(working: Working, sign: str) -> Question:
-    text = (
-        f'"{_shown(sign)}" suggests several claims in one line. Split it by claim, or reword it '
-        "if it is one claim, and send the packet with a higher revision."
-    )
+    text = f'"{_shown(sign)}" suggests several claims in one line. {_SPLIT}'
     return _about(working, "possible_roll_up", text)
 
 
 def model_conflict(working: Working, proposal: Proposal) -> Question:
-    text = (
-        f"coded as one defect. {proposes(proposal)} Split it by claim, or reword it if it is one claim, "
-        "and send the packet with a higher revision."
-    )
+    text = f"coded as one defect. {proposes(proposal)} {_SPLIT}"
     return _about(working, "model_conflict", text)
 
 
@@ -115,6 +110,12 @@ def claims_dropped(dropped: Sequence[DroppedClaim], packet: Packet) -> Question:
         f"Put them back, or send it as revision {packet.revision + 1} to drop them on purpose."
     )
     return _about_packet("claims_dropped", text)
+
+
+def flagged(review: Review) -> Question:
+    return _about_packet(
+        "flagged", f"{review['reviewer']} flagged this: {review['reason']} (another review clears it)"
+    )
 
 
 def proposes(proposal: Proposal) -> str:

@@ -4,30 +4,23 @@ Tuples are stored by position. Once a format is released, any change to one need
 number and a reader for the old: an older worker must stop at a record, not misread it.
 """
 
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
 from recoup.core.case import Case, EarlierClaim, Position, Submitted, Withdrawn
+from recoup.core.events import Event, Origin, Redecide, Reviewed, Upheld
 from recoup.core.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place, Withdrawal
 from recoup.core.reading import Proposal, Reading, Tokens
+from recoup.core.reviews import ReviewRequest
 from recoup.core.versions import Summary
 
 FORMAT = 1
 
 _day = date.fromisoformat
-
-
-class Redecide(NamedTuple):
-    """Asks for every stored packet to be decided again, if the worker runs this policy."""
-
-    request_id: str
-    policy_sha256: str
-
-
-Event = Submitted | Withdrawn | Redecide
 
 
 class NewerFormat(Exception):
@@ -51,6 +44,10 @@ def pack_event(event: Event) -> bytes:
             return pack(("submitted", _flat(event)))
         case Withdrawn():
             return pack(("withdrawn", event))
+        case Reviewed():
+            return pack(("reviewed", event))
+        case Upheld():
+            return pack(("upheld", event))
         case Redecide():
             return pack(("redecide", event))
 
@@ -59,13 +56,7 @@ def unpack_event(record: bytes) -> Event:
     """Raises ValueError for bytes that recoup did not write."""
     try:
         kind, fields = unpack(record)
-        if kind == "redecide":
-            return Redecide(*fields)
-        if kind == "withdrawn":
-            return _withdrawn(fields)
-        if kind == "submitted":
-            return _submitted(fields)
-        raise LookupError(kind)
+        return _EVENT_READERS[kind](fields)
     except (TypeError, ValueError, LookupError, ArithmeticError) as error:
         raise ValueError("not an event that recoup wrote") from error
 
@@ -81,6 +72,10 @@ def pack_case(case: Case) -> bytes:
             "plain_withdrawal": case.plain_withdrawal,
             "counted": case.counted,
             "holding": case.holding,
+            "let_go": list(case.let_go.items()),
+            "upheld": case.upheld,
+            "reviews": case.reviews,
+            "next_review_offset": case.next_review_offset,
             "rivals": list(case.rivals.items()),
             "last": case.last,
         }
@@ -101,6 +96,10 @@ def unpack_case(record: bytes) -> Case:
         plain_withdrawal=stored["plain_withdrawal"] and _withdrawn(stored["plain_withdrawal"]),
         counted=[(claim, part) for claim, part in stored["counted"]],
         holding=[(claim, part) for claim, part in stored["holding"]],
+        let_go={(claim, part): version for (claim, part), version in stored["let_go"]},
+        upheld=[(claim, part) for claim, part in stored["upheld"]],
+        reviews=stored["reviews"],
+        next_review_offset=stored["next_review_offset"],
         rivals={(claim, part): holder for (claim, part), holder in stored["rivals"]},
         last=stored["last"] and Summary(*stored["last"]),
     )
@@ -164,3 +163,25 @@ def _reading(fields: list[Any]) -> Reading:
     return stored._replace(
         proposals=tuple(Proposal(*proposal) for proposal in stored.proposals), tokens=Tokens(*stored.tokens)
     )
+
+
+def _reviewed(fields: list[Any]) -> Reviewed:
+    supplier, packet_id, (*said, findings, answers), origin = fields
+    request = ReviewRequest(*said)._replace(
+        findings=list(map(tuple, findings)), answers=list(map(tuple, answers))
+    )
+    return Reviewed(supplier, packet_id, request, Origin(*origin))
+
+
+def _upheld(fields: list[Any]) -> Upheld:
+    supplier, packet_id, version, origin = fields
+    return Upheld(supplier, packet_id, version, Origin(*origin))
+
+
+_EVENT_READERS: dict[str, Callable[[list[Any]], Event]] = {
+    "submitted": _submitted,
+    "withdrawn": _withdrawn,
+    "reviewed": _reviewed,
+    "upheld": _upheld,
+    "redecide": lambda fields: Redecide(*fields),
+}

@@ -11,10 +11,12 @@ import orjson
 
 from recoup.core.agenda import Agenda
 from recoup.core.desk import Desk, Issued
+from recoup.core.errors import Refusal
+from recoup.core.events import Event, Redecide, Reviewed, Upheld
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
 from recoup.core.state import Key, Lookup, State
-from recoup.core.stored import Event, Redecide, pack, unpack
+from recoup.core.stored import pack, unpack
 
 PROGRESS: Key = ("progress",)
 OUTBOX: Key = ("outbox",)
@@ -24,10 +26,10 @@ _TURN_STEPS = 250
 
 
 class Output(NamedTuple):
-    topic: Literal["decisions", "alerts"]
+    topic: Literal["decisions", "alerts", "rejected"]
     supplier: str  # folded; it picks the partition
     key: bytes
-    value: bytes
+    value: bytes  # for `rejected`: the reason, the cause and the record's Origin, packed
 
 
 class RedecideReceipt(TypedDict):
@@ -82,6 +84,7 @@ class Turn:
         self._agenda = Agenda(self._state, self.progress["agenda_head"], self.progress["agenda_tail"])
         self._desk = Desk(self._state, self._agenda, policy)
         self._issued: list[Issued] = []
+        self._refused: list[Output] = []
         self._steps = self._issued_bytes = 0
 
     @property
@@ -115,14 +118,31 @@ class Turn:
             self.progress["redecide"] = {"request_id": event.request_id, "policy_sha256": self._policy.sha256}
             if event.policy_sha256 == self._policy.sha256:
                 self._agenda.add_everything()
+        elif isinstance(event, Reviewed | Upheld):
+            self._take_word(event)
         else:
             self._note(self._desk.receive(event))
+
+    def _take_word(self, event: Reviewed | Upheld) -> None:
+        """What people say can be refused only here, where the packet is known."""
+        issued = None
+        try:
+            if isinstance(event, Reviewed):
+                issued = self._desk.review(event)
+            else:
+                self._desk.uphold(event)
+        except Refusal as refusal:
+            self._refused.append(
+                Output("rejected", "", b"", pack((refusal.reason, refusal.cause, event.origin)))
+            )
+            self._issued_bytes += len(self._refused[-1].value)
+        self._note(issued)
 
     def close(self) -> Commit:
         self.progress["agenda_head"], self.progress["agenda_tail"] = self._agenda.head, self._agenda.tail
         if self.progress != self._progress_before:
             self._state.put(PROGRESS, self.progress)
-        outputs = [output for issued in self._issued for output in _outputs(issued)]
+        outputs = [output for issued in self._issued for output in _outputs(issued)] + self._refused
         if outputs:
             # Directly after the progress record, which `recoup redecide` relies on to attribute it.
             # Compact JSON has no raw line feed, so one can frame the values without re-encoding them.

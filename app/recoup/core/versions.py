@@ -17,6 +17,7 @@ _CAUSES = {
     "claims_held_by": "another packet took or let go of its claims",
     "policy": "the policy changed",
     "model_status": "the model's reading changed",
+    "review_id": "a person reviewed it",
 }
 _UNVERSIONED = {
     "decision_id": "",
@@ -36,6 +37,7 @@ class Summary(NamedTuple):
     fingerprint: str
     drafted_cents: int | None  # the figure of the latest DRAFT so far
     facts: dict[str, Scalar]
+    drafted_version: int = 0  # of that DRAFT
 
 
 def next_version(decision: Decision, last: Summary | None, rival_packets: list[str]) -> Summary | None:
@@ -52,7 +54,10 @@ def next_version(decision: Decision, last: Summary | None, rival_packets: list[s
         decision["changes"] = _changes(last.facts, facts)
     decision["decision_id"] = identify(decision, digest)
     drafted = decision["recoverable_cents" if decision["memo"] == "DRAFT" else "previously_drafted_cents"]
-    return Summary(decision["decision_id"], decision["version"], digest, drafted, facts)
+    drafted_version = (
+        decision["version"] if decision["memo"] == "DRAFT" else last.drafted_version if last else 0
+    )
+    return Summary(decision["decision_id"], decision["version"], digest, drafted, facts, drafted_version)
 
 
 def fingerprint(decision: Decision) -> str:
@@ -91,6 +96,8 @@ def _facts(decision: Decision, rival_packets: list[str]) -> dict[str, Scalar]:
         "register": decision["register"],
         "claims_held_by": rival_packets,
         "policy": decision["policy"]["sha256"],
+        "grade": decision["grade"],
+        "review_id": decision["reviews"][-1]["review_id"] if decision["reviews"] else None,
         "model_status": model["status"] if model else None,
     }
 

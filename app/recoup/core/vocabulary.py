@@ -48,6 +48,13 @@ QuestionReason = Literal[
     "claims_dropped",
     "flagged",
 ]
+# The questions that a person may answer. The others need a change to the packet or the register.
+Judgement = Literal[
+    "possible_roll_up", "model_conflict", "duplicate_claim", "negative_credit", "claims_dropped"
+]
+ReviewVerdict = Literal["confirmed", "flagged", "corrected"]
+ReviewStatus = Literal["standing", "lapsed", "cleared"]
+
 AlertKind = Literal[
     "held", "released", "draft_withdrawn", "stranded", "over_recovered", "input_rejected", "budget_spent"
 ]

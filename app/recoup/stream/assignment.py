@@ -5,6 +5,10 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
+from aiokafka import ConsumerRecord
+
+from recoup.core.errors import SetupError
+from recoup.core.events import Reviewed, Upheld
 from recoup.core.policy import Policy
 from recoup.pipeline import Pipeline
 from recoup.stream.changelog import Superseded
@@ -78,9 +82,9 @@ class Assignments:
         if self.running:
             await self.running.read.take_packets(fetch)
 
-    async def vet(self, fetch: Fetch) -> None:
+    async def relay(self, read: Callable[[ConsumerRecord], Reviewed | Upheld | None], fetch: Fetch) -> None:
         if self.running:
-            self.running.read.vet_register(fetch)
+            self.running.read.relay(fetch, read)
 
     async def decide(self, fetch: Fetch) -> None:
         if self.running:
@@ -100,6 +104,8 @@ class Assignments:
     async def _run_stages(self, ledger: Ledger, assigned: set[Partition]) -> None:
         cases = self._wiring.outlets.names["cases"]
         owned = sorted(index for topic, index in assigned if topic == cases)
+        if owned and owned[-1] >= self._wiring.outlets.counts["cases"]:
+            raise SetupError(f"{cases} gained partitions, which would part suppliers from their state")
         tables = {index: self.app.table.partition(index) for index in owned}
         decide = DecideStage(tables, self._policy, self._wiring, self._register, self._ends)
         log.info("partitions assigned", extra={"partitions": owned})

@@ -98,7 +98,7 @@ class DecideStage:
             await self._end_of("cases", partition, at_least=progress["next_case_offset"])
             await shard.table.commit({}, self._wiring.internal)  # rewrites any void keys
             if outputs := unsent_outputs(shard.table.lookup):
-                await self._wiring.public.send(map(self._wiring.outlets.output, outputs))
+                await self._wiring.public.send(self._wiring.outgoing(outputs))
                 shard.outbox_sent = True
         self._register_offset = min(register_offsets, default=0)
 
@@ -153,7 +153,7 @@ class DecideStage:
         async with asyncio.TaskGroup() as commits:
             for each in work:
                 commits.create_task(each.shard.table.commit(each.commit.writes, wiring.internal))
-        outputs = [wiring.outlets.output(output) for each in work for output in each.commit.outputs]
+        outputs = [record for each in work for record in wiring.outgoing(each.commit.outputs)]
         await wiring.public.send(outputs + [record for each in work for record in each.rejections])
         now = time.time()
         for each in work:

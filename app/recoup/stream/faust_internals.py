@@ -90,8 +90,17 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         for partition in (TopicPartition(*tp) for tp in partitions):
             if (offset := await consumer.committed(partition)) is None:
                 await consumer.seek_to_beginning(partition)
-            else:
-                consumer.seek(partition, offset)
+                continue
+            first = (await consumer.beginning_offsets([partition]))[partition]
+            if offset < first:
+                gone = {
+                    "topic": partition.topic,
+                    "partition": partition.partition,
+                    "from": offset,
+                    "to": first,
+                }
+                log.error("records were deleted before they were read; publish them again", extra=gone)
+            consumer.seek(partition, max(offset, first))
 
     async def rejoin(self) -> None:
         self._ensure_consumer()._coordinator.request_rejoin()

@@ -62,7 +62,10 @@ class Health:
         cases_stuck_s = ledger.stuck_s(names["cases"])
         return {
             "a packet is not finishing": ledger.stuck_s(names["packets"]) - self._model_s,
-            "a register row is not finishing": ledger.stuck_s(names["register"]),
+            **{
+                f"{name} is not moving": ledger.stuck_s(names[name])
+                for name in ("register", "reviews", "verdicts")
+            },
             # Events fairly wait behind a long run of re-decisions.
             "an event is not being decided": 0 if running.decide.is_sweeping else cases_stuck_s,
             "the broker is not answering the decide stage": self._moved_at - running.decide.last_round_at,

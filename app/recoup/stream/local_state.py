@@ -9,9 +9,10 @@ from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path
 
 import orjson
+from aiokafka import ConsumerRecord
 
 from recoup.core.errors import SetupError
-from recoup.core.stored import pack
+from recoup.core.stored import pack, unpack
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.settings import Settings
@@ -21,19 +22,25 @@ from recoup.stream.publisher import Publisher
 _IDENTITY = re.compile(rb'\["identity","([0-9a-f]{32})"\]')
 
 
-async def changelog_identity(settings: Settings, publisher: Publisher) -> str:
+async def changelog_identity(settings: Settings, publisher: Publisher, partitions: int) -> str:
     """Tells this changelog from any other of the same name, so a copy of another is never used.
 
-    It is the key of the first record of the first partition, which nothing overwrites.
+    It is the key of the first record of the first partition, which nothing overwrites. Its value
+    is the partition count that every supplier's state was placed by.
     """
     topic = topic_name(settings, "state")
-    key = await _first_key(settings)
-    if key is None:
-        proposed = {orjson.dumps(("identity", uuid.uuid4().hex)): pack(True)}
+    first = await _first_record(settings)
+    if first is None:
+        proposed = {orjson.dumps(("identity", uuid.uuid4().hex)): pack({"partitions": partitions})}
         await publisher.append_whole(stamped(topic, 0, 0, proposed))
-        key = await _first_key(settings)  # another worker may have got there first
-    if not (match := _IDENTITY.fullmatch(key or b"")):
+        first = await _first_record(settings)  # another worker may have got there first
+    if first is None or not (match := _IDENTITY.fullmatch(first.key or b"")):
         raise SetupError(f"{topic} does not start with recoup's own record: it was truncated, or is not ours")
+    if (original := unpack(first.value)["partitions"]) != partitions:
+        raise SetupError(
+            f"{topic} has {partitions} partitions but its state was written with {original}. Suppliers would "
+            "be parted from their claims and register rows; restore the topic, or start under a new prefix"
+        )
     return match[1].decode()
 
 
@@ -55,10 +62,10 @@ def state_folder(settings: Settings, identity: str) -> Iterator[Path]:
         raise SetupError(f"RECOUP_DATA_DIR: {error.filename or folder}: {error.strerror}") from None
 
 
-async def _first_key(settings: Settings) -> bytes | None:
+async def _first_record(settings: Settings) -> ConsumerRecord | None:
     async with aclosing(read_to_end(settings, "state", [0])) as records:
         async for record in records:
-            return bytes(record.key)
+            return record
     return None
 
 

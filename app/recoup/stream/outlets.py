@@ -24,6 +24,7 @@ class Outlets:
         self.counts = partition_counts
 
     def output(self, output: Output) -> Outgoing:
+        """A decision or an alert."""
         return self._by_supplier(output.topic, output.supplier, output.key, output.value)
 
     def case(self, supplier: str, event: bytes) -> Outgoing:

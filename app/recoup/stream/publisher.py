@@ -21,7 +21,7 @@ class Outgoing(NamedTuple):
 
 
 class Publisher:
-    """The producer's `max_batch_size` must be the largest that a topic takes."""
+    """The producer's `max_batch_size` must be too large ever to split a batch."""
 
     def __init__(self, producer: AIOKafkaProducer) -> None:
         self._producer = producer

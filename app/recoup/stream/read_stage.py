@@ -5,6 +5,7 @@ It keeps no state, so any worker can read any packet, in any order.
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aiokafka import ConsumerRecord
@@ -12,8 +13,10 @@ from aiokafka import ConsumerRecord
 from recoup.core.case import Position, Submitted, Withdrawn
 from recoup.core.desk import packet_key
 from recoup.core.errors import Refusal
+from recoup.core.events import Origin, Reviewed, Upheld
 from recoup.core.stored import pack_event
 from recoup.intake.register import read_register_record
+from recoup.intake.reviews import read_review, read_verdict
 from recoup.pipeline import Pipeline
 from recoup.stream.ledger import Fetch
 from recoup.stream.publisher import Outgoing
@@ -69,11 +72,14 @@ class ReadStage:
             if count % _RECORDS_PER_YIELD == 0:
                 await asyncio.sleep(0)
 
-    def vet_register(self, fetch: Fetch) -> None:
-        """Every worker follows the register itself; this is the one place that rejects a bad row."""
+    def relay(self, fetch: Fetch, read: Callable[[ConsumerRecord], Reviewed | Upheld | None]) -> None:
+        """The small inputs: reject what cannot be read, and pass on, in order, any event in the rest."""
         for record in fetch.take():
             try:
-                read_register_record(record.value or b"")
+                if event := read(record):
+                    self._finished.cases.append(
+                        self._wiring.outlets.case(packet_key(event)[0], pack_event(event))
+                    )
             except Refusal as refusal:
                 self._finished.public += self._wiring.reject(record, refusal)
             self._finish(fetch, record.offset)
@@ -114,3 +120,28 @@ class ReadStage:
     def _finish(self, fetch: Fetch, offset: int) -> None:
         self._finished.offsets.append((fetch, offset))
         self._wake.set()
+
+
+def vet_register_row(record: ConsumerRecord) -> None:
+    """Every worker follows the register itself; this is the one place that rejects a bad row."""
+    read_register_record(record.value or b"")
+
+
+def review_event(record: ConsumerRecord) -> Reviewed:
+    review = read_review(record.value or b"")
+    return Reviewed(review.supplier, review.packet_id, review.request, _origin(record))
+
+
+def verdict_event(record: ConsumerRecord) -> Upheld | None:
+    said = read_verdict(record.value or b"")
+    return (
+        Upheld(said.supplier, said.packet_id, said.version, _origin(record))
+        if said.verdict == "upheld"
+        else None
+    )
+
+
+def _origin(record: ConsumerRecord) -> Origin:
+    return Origin(
+        record.topic, record.partition, record.offset, record.timestamp, record.value.decode("latin-1")
+    )

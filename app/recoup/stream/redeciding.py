@@ -13,9 +13,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import CoordinatorNotAvailableError
 
 from recoup.core.errors import SetupError
+from recoup.core.events import Redecide
 from recoup.core.messages import Decision
 from recoup.core.policy import Policy
-from recoup.core.stored import Redecide, pack_event, unpack
+from recoup.core.stored import pack_event, unpack
 from recoup.core.turn import OUTBOX, PROGRESS, Progress, Turn, unsent_outputs
 from recoup.kafka.clients import open_admin, open_consumer, open_producer, unreachable
 from recoup.kafka.topics import ensure_topics, existing_topics, topic_name

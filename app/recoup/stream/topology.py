@@ -1,10 +1,12 @@
 """The Faust app.
 
 packets  -> read agent (parse, model call) -> cases -> decide agent (table) -> decisions, alerts
+reviews, verdicts -> relay agents -> cases
 register -> vet agent (rejects bad rows); the decide agent follows the topic itself
 """
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from recoup.stream.assignment import Assignments
 from recoup.stream.faust_internals import StateTable, StreamApp, fetch_of
 from recoup.stream.ledger import Fetch
 from recoup.stream.outlets import Outlets
+from recoup.stream.read_stage import review_event, verdict_event, vet_register_row
 
 _MIB = 1024 * 1024
 _ROCKSDB_BYTES = 96 * _MIB  # write buffers and cache, over all partitions
@@ -56,7 +59,9 @@ def build_app(settings: Settings, outlets: Outlets, assignments: Assignments, fo
         app.agent(topic(source), name=name)(run)
 
     agent("read", "packets", assignments.read)
-    agent("vet", "register", assignments.vet)
+    agent("vet", "register", partial(assignments.relay, vet_register_row))
+    agent("review", "reviews", partial(assignments.relay, review_event))
+    agent("verdict", "verdicts", partial(assignments.relay, verdict_event))
     agent("decide", "cases", assignments.decide)
 
     share = max(_ROCKSDB_BYTES // (3 * outlets.counts["state"]), _MIB)

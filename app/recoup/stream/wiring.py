@@ -1,11 +1,15 @@
 """What both stages are given."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
 
 from recoup.core.errors import Refusal
+from recoup.core.events import Origin
+from recoup.core.stored import unpack
+from recoup.core.turn import Output
 from recoup.metrics import Metrics
 from recoup.stream.outlets import Outlets
 from recoup.stream.publisher import Outgoing, Publisher
@@ -26,3 +30,13 @@ class Wiring(NamedTuple):
         self.metrics.rejected(refusal.reason)
         self.metrics.alerted("input_rejected")
         return self.outlets.rejection(record, refusal)
+
+    def outgoing(self, outputs: Iterable[Output]) -> Iterator[Outgoing]:
+        for output in outputs:
+            if output.topic != "rejected":
+                yield self.outlets.output(output)
+                continue
+            reason, cause, fields = unpack(output.value)
+            *position, value = Origin(*fields)
+            record = ConsumerRecord(*position, 0, None, str(value).encode("latin-1"), None, 0, 0, ())
+            yield from self.reject(record, Refusal(reason, cause))

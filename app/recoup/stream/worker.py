@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError
 from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
 from recoup.core.stored import NewerFormat
-from recoup.kafka.clients import MAX_REQUEST_BYTES, open_consumer, open_producer
+from recoup.kafka.clients import open_consumer, open_producer
 from recoup.kafka.topics import ensure_topics
 from recoup.metrics import Metrics
 from recoup.pipeline import Pipeline
@@ -25,12 +25,14 @@ from recoup.stream.outlets import Outlets
 from recoup.stream.probes import Probes, serve
 from recoup.stream.publisher import Publisher
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
+from recoup.stream.spend_log import keep_ledger
 from recoup.stream.topology import build_app
 from recoup.stream.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
 _STOP_TIMEOUT_S = 15
+_NO_BATCH_LIMIT = 2**30  # the publisher sizes batches; the broker limits them once they are compressed
 
 
 async def run_worker(settings: Settings, policy: Policy) -> None:
@@ -52,9 +54,9 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         stack.push_async_callback(pipeline.aclose)
         await stack.enter_async_context(serve(probes, settings))
         wiring = await _connect(stack, settings, metrics)
-        folder = stack.enter_context(
-            state_folder(settings, await changelog_identity(settings, wiring.internal))
-        )
+        identity = await changelog_identity(settings, wiring.internal, wiring.outlets.counts["state"])
+        await stack.enter_async_context(keep_ledger(settings, pipeline, wiring, end))
+        folder = stack.enter_context(state_folder(settings, identity))
         follower = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=100))
         ends = EndOffsets(await stack.enter_async_context(open_consumer(settings)))
         register = RegisterFeed(follower, wiring.outlets.names["register"])
@@ -79,7 +81,7 @@ async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) 
     outlets = Outlets(settings, await ensure_topics(settings))
     public, internal = [
         await stack.enter_async_context(
-            open_producer(settings, max_batch_size=MAX_REQUEST_BYTES, compression_type=compression)
+            open_producer(settings, max_batch_size=_NO_BATCH_LIMIT, compression_type=compression)
         )
         for compression in (None, "lz4")
     ]

@@ -1,0 +1,175 @@
+"""People's reviews: what one may say, and which still stand. A review is not an approval.
+
+A confirmation or correction is tied to the packet's bytes, and a confirmation also to the answer
+that it left. A flag stands, whatever else changes, until a later review clears it.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, get_args
+
+from recoup.core.errors import Refusal
+from recoup.core.messages import Answered, Decision, DecisionLine, Recoded, Review
+from recoup.core.names import fold
+from recoup.core.vocabulary import FindingClass, Judgement, QuestionReason, ReviewStatus, ReviewVerdict
+
+MAX_REVIEWS = 100  # on one packet
+JUDGEMENTS: tuple[QuestionReason, ...] = get_args(Judgement)
+
+LineName = str | int  # a claim id, or an index into the decision's lines
+
+
+class ReviewRequest(NamedTuple):
+    decision_id: str
+    reviewer: str
+    verdict: ReviewVerdict
+    reason: str
+    findings: Sequence[tuple[LineName, FindingClass]] = ()
+    answers: Sequence[tuple[Judgement, LineName | None]] = ()
+
+
+class Rulings(NamedTuple):
+    """The standing corrections, by line index."""
+
+    recodes: Mapping[int, FindingClass] = {}
+    answered: frozenset[tuple[QuestionReason, int | None]] = frozenset()
+
+
+NO_RULINGS = Rulings()
+
+
+def rulings_of(reviews: Sequence[Review], sha256: str) -> Rulings:
+    if not reviews:
+        return NO_RULINGS
+    standing = [review for review in reviews if review["packet_sha256"] == sha256]
+    return Rulings(
+        {each["line"]: each["finding"] for review in standing for each in review["findings"]},
+        frozenset((each["question"], each["line"]) for review in standing for each in review["answers"]),
+    )
+
+
+def standing_flags(reviews: Sequence[Review]) -> Sequence[Review]:
+    cleared = max((n for n, review in enumerate(reviews, 1) if review["verdict"] != "flagged"), default=0)
+    return reviews[cleared:]
+
+
+def with_status(reviews: Sequence[Review], sha256: str, rule: str, figure_cents: int) -> list[Review]:
+    """The reviews as they stand against this answer. A new one records the answer that it left."""
+    first_flag = len(reviews) - len(standing_flags(reviews))
+    shown = []
+    for position, stored in enumerate(reviews):
+        review = stored.copy()
+        if not review["rule"]:
+            review["rule"], review["recoverable_cents"] = rule, figure_cents
+        same_answer = (review["rule"], review["recoverable_cents"]) == (rule, figure_cents)
+        holds = review["packet_sha256"] == sha256 and (same_answer or review["verdict"] == "corrected")
+        status: ReviewStatus = "standing" if holds else "lapsed"
+        if review["verdict"] == "flagged":
+            status = "standing" if position >= first_flag else "cleared"
+        review["status"] = status
+        shown.append(review)
+    return shown
+
+
+def admit(request: ReviewRequest, current: Decision, review_id: str, reviewed_at: str) -> Review:
+    """Check a request against the packet's current decision. Raises Refusal."""
+    if current["withdrawn"]:
+        raise _refused(f"{current['packet_id']} was withdrawn, so there is nothing to review")
+    # A flag can only hold, so it is taken even from someone who saw an older version.
+    if request.verdict != "flagged" and request.decision_id != current["decision_id"]:
+        raise Refusal(
+            "superseded_review",
+            f"decision {request.decision_id} is superseded: {current['packet_id']} is now at version "
+            f"{current['version']}. Look at that one and review it",
+        )
+    if (request.verdict == "corrected") != bool(request.findings or request.answers):
+        raise _refused("a correction, and only a correction, has findings or answers")
+    findings = [_recoded(current, name, finding) for name, finding in request.findings]
+    answers = [_answered(current, question, name) for question, name in request.answers]
+    return {
+        "review_id": review_id,
+        "reviewed_at": reviewed_at,
+        "reviewer": request.reviewer,
+        "verdict": request.verdict,
+        "reason": request.reason,
+        "status": "standing",
+        "decision_id": request.decision_id,
+        "packet_sha256": current["packet_sha256"],
+        "rule": "",
+        "recoverable_cents": 0,
+        "findings": findings,
+        "answers": answers + _overruled_conflicts(current, findings, answers),
+    }
+
+
+def make_room(reviews: list[Review]) -> list[Review]:
+    """Forget the oldest review that changes nothing now; earlier versions still show it."""
+    if len(reviews) < MAX_REVIEWS:
+        return reviews
+    for position, review in enumerate(reviews):
+        # The last non-flag is what clears the flags before it, and they are forgotten first.
+        if review["status"] != "standing" or review["verdict"] != "corrected":
+            return reviews[:position] + reviews[position + 1 :]
+    raise _refused(f"the packet has {MAX_REVIEWS} standing corrections; send it again, corrected")
+
+
+def is_marked_roll_up(line: DecisionLine) -> bool:
+    """By the packet's own words, not by a model's or a reviewer's."""
+    by_others = line["basis"] == "model_read" or line["reviewed_as"] is not None
+    return "rolled_up_line" in line["exclusions"] and not by_others
+
+
+def can_answer(current: Decision, question: QuestionReason, index: int | None) -> bool:
+    """Whether it is open and a matter of judgement. A claim that another packet holds is not."""
+    is_open = any((each["reason"], each["line"]) == (question, index) for each in current["open_questions"])
+    held_elsewhere = (
+        question == "duplicate_claim" and index is not None and current["lines"][index]["counted"]
+    )
+    return is_open and question in JUDGEMENTS and not held_elsewhere
+
+
+def _recoded(current: Decision, name: LineName, finding: FindingClass) -> Recoded:
+    line = _line(current, name)
+    if is_marked_roll_up(line):
+        raise _refused(f"{line['claim']} is marked as rolled up. No review can recode it: split it by claim")
+    return {"line": line["index"], "claim": line["claim"], "finding": finding}
+
+
+def _answered(current: Decision, question: Judgement, name: LineName | None) -> Answered:
+    index = None if name is None else _line(current, name)["index"]
+    if not can_answer(current, question, index):
+        where = "the packet" if index is None else current["lines"][index]["claim"]
+        raise _refused(f"{where} has no open {question} question that a review can answer")
+    return {"question": question, "line": index}
+
+
+def _overruled_conflicts(current: Decision, findings: list[Recoded], given: list[Answered]) -> list[Answered]:
+    """Recoding a line that the model was seen to read as rolled up is an answer to the model."""
+    proposals = current["model"]["accepted"] if current["model"] else []
+    doubted = {each["line"] for each in proposals if each["finding"] == "rolled_up_line"}
+    implied: list[Answered] = [
+        {"question": "model_conflict", "line": each["line"]}
+        for each in findings
+        if each["line"] in doubted and each["finding"] == "supplier_defect"
+    ]
+    return [each for each in implied if each not in given]
+
+
+def _line(current: Decision, name: LineName) -> DecisionLine:
+    lines = current["lines"]
+    if isinstance(name, str):
+        claim = fold(name)
+        named = [line for line in lines if fold(line["claim"]) == claim]
+        if len(named) == 1:
+            return named[0]
+        if named:
+            indexes = ", ".join(str(line["index"]) for line in named[:10])
+            raise _refused(f"{name} is on several lines; name one by its index: {indexes}")
+        digits = name.removeprefix("#")
+        name = int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 6 else name
+    if isinstance(name, str) or not 0 <= name < len(lines):
+        raise _refused(f"{current['packet_id']} has no line {name}")
+    return lines[name]
+
+
+def _refused(cause: str) -> Refusal:
+    return Refusal("invalid_review", cause)

@@ -1,0 +1,90 @@
+"""Reviews and suppliers' verdicts, from one Kafka record or one request."""
+
+from typing import Annotated, Literal, TypeVar
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from recoup.core.errors import Refusal, RefusalReason
+from recoup.core.packet import MAX_NAME_CHARS
+from recoup.core.reviews import ReviewRequest
+from recoup.core.vocabulary import FindingClass, Judgement, ReviewVerdict
+from recoup.intake.decoding import decode
+
+MAX_RECORD_BYTES = 64 * 1024
+
+Model = TypeVar("Model", bound=BaseModel)
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]
+_Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+
+class _Input(BaseModel):
+    # A misspelt field that was ignored would drop part of what a person said.
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+class AnswerInput(_Input):
+    """Says that an open question is no obstacle."""
+
+    question: Judgement
+    line: _Name | int | None = Field(None, description="A claim id or a line's index; null for the packet.")
+
+
+class ReviewBody(_Input):
+    """A named person's review of one version of a decision."""
+
+    decision_id: _Name
+    reviewer: _Name
+    verdict: ReviewVerdict
+    reason: _Prose
+    findings: dict[_Name, FindingClass] = Field({}, description="By claim id, or by index where one repeats.")
+    answers: list[AnswerInput] = []
+
+    @property
+    def request(self) -> ReviewRequest:
+        answers = [(each.question, each.line) for each in self.answers]
+        findings = list(self.findings.items())
+        return ReviewRequest(self.decision_id, self.reviewer, self.verdict, self.reason, findings, answers)
+
+
+class ReviewInput(ReviewBody):
+    """A named person's review of one version of a packet's decision."""
+
+    supplier: _Name
+    packet_id: _Name
+
+
+class VerdictInput(_Input):
+    """The supplier's response to a packet's memo. The latest counts."""
+
+    supplier: _Name
+    packet_id: _Name
+    verdict: Literal["upheld", "withdrawn", "disputed"]
+    version: int | None = Field(
+        None, ge=1, lt=2**31, description="Of the DRAFT that the supplier saw; null for the latest."
+    )
+    memo_id: _Name | None = None
+    recorded_by: _Name | None = None
+    note: _Prose | None = None
+
+
+def read_review(data: bytes) -> ReviewInput:
+    return read_as(ReviewInput, data, "invalid_review")
+
+
+def read_verdict(data: bytes) -> VerdictInput:
+    return read_as(VerdictInput, data, "invalid_verdict")
+
+
+def read_as(shape: type[Model], data: bytes, reason: RefusalReason) -> Model:
+    """Raises Refusal, and nothing else, whatever the bytes."""
+    if len(data) > MAX_RECORD_BYTES:
+        raise Refusal("too_large", f"the limit is {MAX_RECORD_BYTES:,} bytes")
+    try:
+        return shape.model_validate(orjson.loads(decode(data)))
+    except orjson.JSONDecodeError as error:
+        raise Refusal("invalid_json", f"not JSON: {error.msg}", error.lineno) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))[:MAX_NAME_CHARS] or "the record"
+        raise Refusal(reason, f"{where}: {first['msg']}") from None
