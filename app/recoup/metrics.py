@@ -4,7 +4,7 @@ import math
 import statistics
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import get_args
 
@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from recoup.core.errors import RefusalReason
 from recoup.core.messages import Decision, ModelReport
 from recoup.core.reading import Tokens
+from recoup.core.spend import Reason
 from recoup.core.vocabulary import AlertKind, Exclusion, Memo, ProposalFault
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -54,6 +55,10 @@ class Metrics:
             "model_tokens", "Tokens. Cached is part of input, and reasoning of output.", "model", "kind"
         )
         self._cost = self._counter("model_cost_usd", "Dollars spent on models that have a price.", "model")
+        self._cache_hits = self._counter(
+            "model_cache_hits", "Findings that needed no call of their own.", "model"
+        )
+        self._escalations = self._counter("model_escalations", "Findings for the strong tier.", "reason")
 
         # The guard.
         self._proposals = self._counter(
@@ -104,6 +109,18 @@ class Metrics:
     def model_cost(self, model: str, micro_usd: int) -> None:
         self._cost(model).inc(micro_usd / 1_000_000)
 
+    def model_cache_hits(self, model: str, findings: int) -> None:
+        self._cache_hits(model).inc(findings)
+
+    def model_escalated(self, reasons: Iterable[Reason]) -> None:
+        for reason in reasons:
+            self._escalations(reason).inc()
+
+    def watch_budget(self, left_micro_usd: Callable[[], int]) -> None:
+        """Asked at each scrape, so that it is right after midnight too. With no budget there is no series."""
+        gauge = self._gauge("model_budget_left_usd", "Today's budget, less what is spent or reserved.")
+        gauge.set_function(lambda: left_micro_usd() / 1_000_000)
+
     def render(self) -> bytes:
         return generate_latest(self._registry)
 
@@ -115,6 +132,8 @@ class Metrics:
             self._alerts(kind)
         for result in ("accepted", *get_args(ProposalFault)):
             self._proposals(result)
+        for cause in ("money", "rejected", "unclear", "restricted"):
+            self._escalations(cause)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
         # labels() validates and takes a lock on every call; the cache makes it one lookup.

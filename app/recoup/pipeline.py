@@ -2,21 +2,22 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from recoup.core.case import Position, Submitted, Withdrawn
 from recoup.core.errors import Refusal
-from recoup.core.figure import compute_figure
 from recoup.core.offline import OfflineDesk
-from recoup.core.packet import Packet, Withdrawal
+from recoup.core.packet import Withdrawal
 from recoup.core.policy import Policy
-from recoup.core.stored import pack_event
+from recoup.core.register import RegisterRow
 from recoup.intake.packets import read_packet
 from recoup.settings import Settings
 
 if TYPE_CHECKING:
-    from recoup.model.reader import FindingReader, ModelObserver
+    from recoup.model.budget import Budget
+    from recoup.model.packet_reader import PacketReader
+    from recoup.model.provider import SpendObserver
 
 # A packet under the first size cannot expand past the second, which leaves room in a 64 MiB
 # commit for a model's proposals and later questions.
@@ -26,15 +27,28 @@ _MIN_WINDOW = 512
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, policy: Policy, observer: "ModelObserver | None" = None) -> None:
-        self._policy, self._mode = policy, settings.model_mode
-        self._reader: FindingReader | None = None
+    def __init__(
+        self,
+        settings: Settings,
+        policy: Policy,
+        observer: "SpendObserver | None" = None,
+        *,
+        strong_packets: Collection[str] | None = None,
+    ) -> None:
+        """Given `strong_packets`, the strong tier reads the packets with those SHA-256s and no others."""
+        self._settings, self._policy = settings, policy
+        self._reader: PacketReader | None = None
         # Enough packets in hand to keep every call slot busy behind a slow one.
         self.window = max(_MIN_WINDOW, 4 * settings.model_concurrency)
         if settings.model and settings.model_mode != "off":
-            from recoup.model.reader import open_reader
+            from recoup.model import packet_reader
 
-            self._reader = open_reader(settings, observer)
+            self._reader = packet_reader.PacketReader(settings, policy, observer, strong_packets)
+
+    @property
+    def budget(self) -> "Budget | None":
+        """None with no model. A caller of `read` must first give it a ledger."""
+        return self._reader.budget if self._reader else None
 
     @property
     def uses_model(self) -> bool:
@@ -55,7 +69,7 @@ class Pipeline:
         """Add the model's reading. A model's failure is recorded in it, never raised."""
         if self._reader is None or isinstance(event, Withdrawn):
             return event
-        return event._replace(reading=await self._reader.read(self._findings(event.packet)))
+        return event._replace(reading=await self._reader.read(event.packet, event.sha256))
 
     def read_all(self, events: Iterable[Submitted | Withdrawn]) -> Iterator[Submitted | Withdrawn]:
         """`read` for a command with no event loop: concurrent calls, results in order. Use it once."""
@@ -64,6 +78,10 @@ class Pipeline:
             return
         import asyncio
 
+        from recoup.model.ledger_file import LedgerFile
+
+        budget = self._reader.budget
+        budget.log = LedgerFile(self._settings, budget.today, budget.observe)
         with asyncio.Runner() as runner:
             loop = runner.get_loop()
             started: deque[asyncio.Task[Submitted | Withdrawn]] = deque()
@@ -79,14 +97,9 @@ class Pipeline:
         if self._reader:
             await self._reader.aclose()
 
-    def _findings(self, packet: Packet) -> dict[int, str]:
-        if self._mode == "always":
-            return {index: line.finding for index, line in enumerate(packet.lines)}
-        workings = compute_figure(packet, self._policy.codebook).workings
-        return {working.index: working.line.finding for working in workings if working.coding.code is None}
-
     def _check_fits(self, submitted: Submitted) -> None:
         """Escaping can multiply a packet's size. Refuse here what the decide step could not publish."""
-        [issued] = OfflineDesk(self._policy).receive(submitted)
-        if len(issued.record) + len(pack_event(submitted)) > _MAX_EXPANDED_BYTES:
-            raise Refusal("too_large", "its decision would be larger than 36 MiB; split the packet")
+        desk = OfflineDesk(self._policy, [RegisterRow(submitted.packet.supplier, "active")])
+        desk.receive(submitted)
+        if desk.stored_bytes > _MAX_EXPANDED_BYTES:
+            raise Refusal("too_large", "its decision and state would be larger than 36 MiB; split the packet")

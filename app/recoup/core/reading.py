@@ -1,5 +1,6 @@
 """What a model said about a packet's findings, before the guard has judged any of it."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from recoup.core.vocabulary import ProposedClass, ReadingStatus
@@ -21,6 +22,7 @@ class Proposal(NamedTuple):
     finding: ProposedClass
     quote: str
     confidence: float
+    tier: Tier = "cheap"
 
 
 class Reading(NamedTuple):
@@ -32,3 +34,8 @@ class Reading(NamedTuple):
     tokens: Tokens = Tokens()
     cost_micro_usd: int | None = None  # None: the model has no price
     detail: str | None = None  # why it is not ok, in code's words, never the provider's
+    strong_model: str | None = None  # set if some finding was for the strong tier
+
+
+def total_tokens(counts: Iterable[Tokens]) -> Tokens:
+    return Tokens(*map(sum, zip(*counts, strict=True)))

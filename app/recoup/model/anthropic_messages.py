@@ -55,9 +55,12 @@ class AnthropicMessages:
             )
         except anthropic.APIStatusError as error:
             return responses.from_error(error.response, partial(self._blame, request))
-        except (anthropic.APIConnectionError, httpx2.HTTPError):
-            return responses.UNREACHABLE
+        except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
+            return responses.from_broken_connection(error)
         return await responses.from_response(response, partial(_interpret, texts))
+
+    def output_limit(self, texts: Sequence[str], unsupported: Unsupported) -> int:
+        return self._request(texts, unsupported)["max_tokens"]
 
     async def aclose(self) -> None:
         await self._client.close()

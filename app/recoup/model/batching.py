@@ -11,6 +11,7 @@ from recoup.model.exchange import MAX_STRAY_ANSWERS, Answer, encodable
 MAX_CALL_FINDINGS = 16
 MAX_CALL_CHARS = 4000
 MAX_PIECES = 8  # of one finding; beyond that it is a pasted report, and the rest is not sent
+TOO_LONG = "a finding was too long to send whole"
 
 
 class Plan(NamedTuple):
@@ -23,7 +24,7 @@ def plan_calls(findings: Mapping[int, str]) -> Plan:
     split = {text: _split(mask(encodable(text.strip()))) for text in dict.fromkeys(findings.values())}
     pieces = {line: split[text][:MAX_PIECES] for line, text in findings.items() if split[text]}
     distinct = dict.fromkeys(piece for finding in pieces.values() for piece in finding)
-    return Plan(pieces, _pack(distinct), any(len(finding) > MAX_PIECES for finding in split.values()))
+    return Plan(pieces, pack_calls(distinct), any(len(finding) > MAX_PIECES for finding in split.values()))
 
 
 def proposals(plan: Plan, answers: Sequence[Answer]) -> tuple[Proposal, ...]:
@@ -60,7 +61,7 @@ def _split(text: str) -> tuple[str, ...]:
     return tuple(pieces)
 
 
-def _pack(texts: Iterable[str]) -> list[list[str]]:
+def pack_calls(texts: Iterable[str]) -> list[list[str]]:
     calls: list[list[str]] = []
     chars = 0
     for text in texts:

@@ -9,6 +9,8 @@ import orjson
 
 from recoup.core.errors import SetupError
 from recoup.core.spend import Entry, parse_entry
+from recoup.model.budget import UNCHECKED
+from recoup.model.provider import Withheld
 from recoup.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ class LedgerFile:
         self._folder, self._on_entry = _folder(settings), on_entry
         self._is_followed = settings.model_budget_usd is not None
         self._read_to: dict[str, int] = {}
-        self._has_failed = False
+        self._has_failed = self._is_reading = False
         if self._is_followed:
             try:
                 self._append(today, b"")
@@ -44,11 +46,15 @@ class LedgerFile:
             self._append(entry["day"], orjson.dumps(entry) + b"\n")
         except OSError as error:
             self._complain(error)
+            if entry["kind"] == "reservation":
+                raise Withheld(UNCHECKED) from None
         self.catch_up(entry["day"])
 
     def catch_up(self, day: str) -> None:
-        if not self._is_followed:
+        # An observer may write. The loop that called it then reads on, in order.
+        if not self._is_followed or self._is_reading:
             return
+        self._is_reading = True
         try:
             with (self._folder / f"{day}.jsonl").open("rb") as file:
                 file.seek(self._read_to.setdefault(day, 0))
@@ -60,11 +66,13 @@ class LedgerFile:
             pass
         except OSError as error:
             self._complain(error)
+        finally:
+            self._is_reading = False
 
     async def acknowledged(self) -> None:
         """A write is complete when it returns."""
 
-    async def alert(self, day: str, budget_micro_usd: int) -> None:
+    def alert(self, day: str, budget_micro_usd: int) -> None:
         """There is no alerts topic here; the decisions say what the budget did."""
 
     def _append(self, day: str, line: bytes) -> None:

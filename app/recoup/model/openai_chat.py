@@ -60,9 +60,12 @@ class OpenAIChat:
             )
         except openai.APIStatusError as error:
             return responses.from_error(error.response, partial(self._blame, request))
-        except (openai.APIConnectionError, httpx2.HTTPError):
-            return responses.UNREACHABLE
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            return responses.from_broken_connection(error)
         return await responses.from_response(response, partial(_interpret, texts))
+
+    def output_limit(self, texts: Sequence[str], unsupported: Unsupported) -> int:
+        return output_limit_tokens(texts) + responses.reasoning_room_tokens(self._effort(unsupported))
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -87,7 +90,7 @@ class OpenAIChat:
             request["temperature"] = 0
         if effort := self._effort(unsupported):
             request["reasoning_effort"] = effort
-        limit = output_limit_tokens(texts) + responses.reasoning_room_tokens(effort)
+        limit = self.output_limit(texts, unsupported)
         if "max_completion_tokens" in unsupported:
             request["max_tokens"] = limit
         else:

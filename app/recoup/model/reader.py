@@ -1,75 +1,95 @@
-"""Reads a packet's findings with a model: under the cap, within the deadline, and never raising."""
+"""Reads findings with one model: under the cap, within the deadline, and never raising."""
 
 import asyncio
 import logging
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
-from recoup.core.reading import Reading, Tokens
+from recoup.core.reading import Reading, Tokens, total_tokens
 from recoup.core.vocabulary import ReadingStatus
-from recoup.model.batching import Plan, plan_calls, proposals
+from recoup.model.batching import TOO_LONG, plan_calls, proposals
+from recoup.model.breaker import Breaker
 from recoup.model.exchange import Answer
-from recoup.model.prompt import load_prompt
-from recoup.model.provider import Attempt, ModelObserver, Provider, Unsupported
+from recoup.model.prompt import Prompt, load_prompt
+from recoup.model.provider import ANSWERED, Attempt, Meter, ModelObserver, Provider, Unsupported, Withheld
 from recoup.model.slots import Slots
 from recoup.settings import Settings
 
-__all__ = ["FindingReader", "ModelObserver", "open_reader"]
+__all__ = ["FindingReader", "Job", "ModelObserver", "open_provider", "open_reader"]
 
 RETRY_WAITS_S = (0.25, 0.5, 1.0)
 _WORTH_RETRYING = ("unreachable", "rate_limited", "server_error")
-_TAKEN = ("ok", "refused", "cut_off", "nonsense")
+
+OnCall = Callable[[Sequence[str], Attempt], None]
 
 log = logging.getLogger(__name__)
 
 
 def open_reader(settings: Settings, observer: ModelObserver | None = None) -> "FindingReader | None":
-    """None if no model is to be used. Calls nothing, so a model that is down does not stop start-up."""
+    """The model alone, for measuring it: no cache, breaker, budget or ledger. None if there is none."""
     if settings.model is None or settings.model_mode == "off":
         return None
     prompt = load_prompt()
-    provider: Provider
+    provider = open_provider(settings.model, settings, prompt)
+    return FindingReader(settings.model, prompt.version, provider, settings, observer)
+
+
+def open_provider(model: str, settings: Settings, prompt: Prompt) -> Provider:
     # Each SDK is slow to import, so only the chosen one is.
     if settings.model_provider == "anthropic":
         from recoup.model.anthropic_messages import AnthropicMessages
 
-        provider = AnthropicMessages(settings.model, settings, prompt)
-    else:
-        from recoup.model.openai_chat import OpenAIChat
+        return AnthropicMessages(model, settings, prompt)
+    from recoup.model.openai_chat import OpenAIChat
 
-        provider = OpenAIChat(settings.model, settings, prompt)
-    return FindingReader(settings.model, prompt.version, provider, settings, observer)
+    return OpenAIChat(model, settings, prompt)
 
 
 @dataclass
-class _Job:
-    """One packet's reading so far. It outlives the deadline, so answers that came in time are kept."""
+class Job:
+    """One packet's calls to one model. Its clock starts when the first of them gets a slot."""
 
     ticket: int
-    deadline: asyncio.Timeout
+    allowed_s: float
+    meter: Meter | None = None
     tokens: Tokens = field(default_factory=Tokens)
-    answers: list[Answer] = field(default_factory=list)
-    problems: set[str] = field(default_factory=set)
+    strays: list[Answer] = field(default_factory=list)  # answers for ids that were not sent
+    deadline: asyncio.Timeout = field(default_factory=lambda: asyncio.timeout(None))
+    has_verdict: bool = False  # the breaker has been told how one of its calls ended
 
-    def has_time_for(self, seconds: float) -> bool:
+    @property
+    def used_s(self) -> float:
         due = self.deadline.when()
-        return due is None or asyncio.get_running_loop().time() + seconds < due
+        return 0 if due is None else self.allowed_s - (due - asyncio.get_running_loop().time())
+
+    def start_clock(self) -> None:
+        if self.deadline.when() is None:
+            self.deadline.reschedule(asyncio.get_running_loop().time() + self.allowed_s)
 
 
 class FindingReader:
-    """Use one for the whole process, on one event loop: the cap is the reader's."""
+    """Use it on one event loop. The cap is that of `slots`, which the tiers share."""
 
     def __init__(
-        self, model: str, prompt: str, provider: Provider, settings: Settings, observer: ModelObserver | None
+        self,
+        model: str,
+        prompt: str,
+        provider: Provider,
+        settings: Settings,
+        observer: ModelObserver | None,
+        slots: Slots | None = None,
+        breaker: Breaker | None = None,
     ) -> None:
         self.model = model
         self.prompt = prompt
         self._provider = provider
         self._observer = observer
+        self._breaker = breaker
         self._timeout_s = settings.model_timeout_s
-        self._slots = Slots(settings.model_concurrency)
+        self._slots = slots or Slots(settings.model_concurrency)
         # Half the cap, so that a huge packet leaves room for the ones behind it.
         self._calls_per_packet = (settings.model_concurrency + 1) // 2
         self._unsupported: Unsupported = frozenset()
@@ -79,63 +99,100 @@ class FindingReader:
         plan = plan_calls(findings)
         if not plan.calls:
             return Reading(self.model, self.prompt, "skipped", 0)
-        job = _Job(self._slots.ticket(), asyncio.timeout(None))
-        calls = iter(plan.calls)
+        answers: list[Answer] = []
+        problems = {TOO_LONG} if plan.shortened else set()
+
+        def on_call(texts: Sequence[str], last: Attempt) -> None:
+            answers.extend(last.answers)
+            if not {answer.text for answer in last.answers}.issuperset(texts):
+                problems.add(last.detail or "findings left unanswered")
+
+        job = Job(self._slots.ticket(), self._timeout_s)
+        if not await self.ask(plan.calls, job, on_call):
+            problems.add("timeout")
+        status: ReadingStatus = "failed" if not answers else "partial" if problems else "ok"
+        found, detail = proposals(plan, answers), "; ".join(sorted(problems)) or None
+        return Reading(self.model, self.prompt, status, len(plan.pieces), found, job.tokens, detail=detail)
+
+    async def ask(self, calls: Sequence[Sequence[str]], job: Job, on_call: OnCall) -> bool:
+        """Passes on each call's last attempt as it ends. False if the deadline cut the rest short."""
+        waiting = iter(calls)
         try:
             async with job.deadline, asyncio.TaskGroup() as group:
-                for _ in range(min(len(plan.calls), self._calls_per_packet)):
-                    group.create_task(self._work_through(calls, job))
+                for _ in range(min(len(calls), self._calls_per_packet)):
+                    group.create_task(self._work_through(waiting, job, on_call))
         except TimeoutError:
-            job.problems.add("timeout")
-        return self._reading(plan, job)
+            return False
+        return True
 
     async def aclose(self) -> None:
         await self._provider.aclose()
 
-    async def _work_through(self, calls: Iterator[Sequence[str]], job: _Job) -> None:
+    async def _work_through(self, calls: Iterator[Sequence[str]], job: Job, on_call: OnCall) -> None:
         for texts in calls:
-            last = await self._call(texts, job)
-            job.answers += last.answers
-            if last.detail:
-                job.problems.add(last.detail)
-            elif not {answer.text for answer in last.answers}.issuperset(texts):
-                job.problems.add("findings left unanswered")
+            try:
+                last = await self._call(texts, job)
+            except Withheld as withheld:
+                last = Attempt("cancelled", str(withheld))
+            job.strays += [answer for answer in last.answers if answer.text is None]
+            on_call(texts, last)
 
-    async def _call(self, texts: Sequence[str], job: _Job) -> Attempt:
-        """Attempts until one is final, and gives that one."""
+    async def _call(self, texts: Sequence[str], job: Job) -> Attempt:
+        """Attempts until one is final, and gives that one. Raises Withheld."""
+        async with AsyncExitStack() as slot, AsyncExitStack() as admission:
+            await slot.enter_async_context(self._slots.hold(job.ticket))
+            job.start_clock()
+            if self._breaker:
+                # Only now, so that a backlog sees the outage that began while it queued.
+                await admission.enter_async_context(self._breaker.admit())
+            try:
+                attempt = await self._retry(texts, job, slot)
+            except asyncio.CancelledError:
+                # A large packet that runs out of time is one failure at most, not one for each call.
+                if job.deadline.expired() and not job.has_verdict:
+                    self._tell_breaker(job, is_up=False)
+                raise
+            self._tell_breaker(job, is_up=attempt.result not in _WORTH_RETRYING)
+            return attempt
+
+    async def _retry(self, texts: Sequence[str], job: Job, slot: AsyncExitStack) -> Attempt:
         waits_s = iter(RETRY_WAITS_S)
         while True:
-            async with self._slots.hold(job.ticket):
-                self._start_clock(job)
-                while True:
-                    attempt = await self._negotiate(texts, job)
-                    wait_s = _wait_s(attempt, waits_s)
-                    if wait_s is None or not job.has_time_for(wait_s):
-                        return attempt
-                    if attempt.result != "rate_limited":
-                        break
-                    # Asked to slow down, so the slot waits too, rather than pass to the next packet.
-                    await asyncio.sleep(wait_s)
-            await asyncio.sleep(wait_s)
+            attempt = await self._negotiate(texts, job)
+            wait_s = _wait_s(attempt, waits_s)
+            if wait_s is None or job.used_s + wait_s >= job.allowed_s:
+                return attempt
+            if attempt.result == "rate_limited":
+                # Asked to slow down, so the slot waits too, rather than pass to the next packet.
+                await asyncio.sleep(wait_s)
+            else:
+                await slot.aclose()
+                await asyncio.sleep(wait_s)
+                await slot.enter_async_context(self._slots.hold(job.ticket))
 
-    async def _negotiate(self, texts: Sequence[str], job: _Job) -> Attempt:
+    def _tell_breaker(self, job: Job, is_up: bool) -> None:
+        job.has_verdict = True
+        if self._breaker and is_up:
+            self._breaker.answered()
+        elif self._breaker:
+            self._breaker.failed()
+
+    async def _negotiate(self, texts: Sequence[str], job: Job) -> Attempt:
         """One attempt, and another for each optional parameter that the endpoint turns down."""
         unsupported = self._unsupported
         # This ends: there are few such parameters, and one that is left out cannot be blamed again.
         while (attempt := await self._attempt(texts, unsupported, job)).unsupported:
             unsupported |= {attempt.unsupported}
         # Remembered only once the endpoint takes the request: a complaint alone may have been misread.
-        if attempt.result in _TAKEN and (news := unsupported - self._unsupported):
+        if attempt.result in ANSWERED and (news := unsupported - self._unsupported):
             log.info("The model's endpoint does not take %s; calls go without.", ", ".join(sorted(news)))
             self._unsupported |= news
         return attempt
 
-    def _start_clock(self, job: _Job) -> None:
-        if job.deadline.when() is None:
-            job.deadline.reschedule(asyncio.get_running_loop().time() + self._timeout_s)
-
-    async def _attempt(self, texts: Sequence[str], unsupported: Unsupported, job: _Job) -> Attempt:
+    async def _attempt(self, texts: Sequence[str], unsupported: Unsupported, job: Job) -> Attempt:
         """The one place where a request is made and accounted for."""
+        limit = self._provider.output_limit(texts, unsupported)
+        permit = await job.meter.reserve(texts, limit) if job.meter else None
         started = time.perf_counter()
         if self._observer:
             self._observer.model_call_started()
@@ -149,25 +206,13 @@ class FindingReader:
             # Only the type: the message may hold findings.
             log.error("A model call failed with %s.", type(error).__name__)
         finally:
-            job.tokens = Tokens(*map(sum, zip(job.tokens, attempt.tokens, strict=True)))
+            seconds = time.perf_counter() - started
+            job.tokens = total_tokens((job.tokens, attempt.tokens))
+            if job.meter and permit:
+                job.meter.record(permit, texts, attempt, seconds)
             if self._observer:
-                seconds = time.perf_counter() - started
                 self._observer.model_call_ended(self.model, attempt.result, seconds, attempt.tokens)
         return attempt
-
-    def _reading(self, plan: Plan, job: _Job) -> Reading:
-        if plan.shortened:
-            job.problems.add("a finding was too long to send whole")
-        status: ReadingStatus = "failed" if not job.answers else "partial" if job.problems else "ok"
-        return Reading(
-            model=self.model,
-            prompt=self.prompt,
-            status=status,
-            findings_sent=len(plan.pieces),
-            proposals=proposals(plan, job.answers),
-            tokens=job.tokens,
-            detail="; ".join(sorted(job.problems)) or None,
-        )
 
 
 def _wait_s(attempt: Attempt, waits_s: Iterator[float]) -> float | None:

@@ -11,7 +11,7 @@ import httpx2
 
 from recoup.core.reading import Tokens
 from recoup.model.exchange import Nonsense, parse
-from recoup.model.provider import Attempt
+from recoup.model.provider import Attempt, CallResult
 
 MAX_RESPONSE_BYTES = 1024 * 1024
 _MAX_COMPLAINT_BYTES = 2000
@@ -23,6 +23,14 @@ _HINTS = {
 }
 
 UNREACHABLE = Attempt("unreachable", "connection failed")
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
+
+def from_broken_connection(error: BaseException) -> Attempt:
+    """The SDKs raise their own error from the transport's."""
+    return UNREACHABLE._replace(
+        is_free=isinstance(error, _NEVER_SENT) or isinstance(error.__cause__, _NEVER_SENT)
+    )
 
 
 async def from_response(response: httpx2.Response, interpret: Callable[[Any], Attempt]) -> Attempt:
@@ -57,12 +65,16 @@ def from_error(response: httpx2.Response, blame: Callable[[str], str | None]) ->
     detail = f"HTTP {status}"
     if status in (408, 409, 429) or status >= 500:
         wait_s = _retry_after_s(response.headers)
-        return Attempt("rate_limited" if status == 429 else "server_error", detail, retry_after_s=wait_s)
+        result: CallResult = "rate_limited" if status == 429 else "server_error"
+        # A gateway that gave up waiting says nothing of what the model behind it did.
+        return Attempt(result, detail, retry_after_s=wait_s, is_free=status not in (408, 504, 524))
     if status in (400, 422):
         complaint = response.content[:_MAX_COMPLAINT_BYTES].decode(errors="replace").lower()
         if culprit := blame(complaint):
-            return Attempt("unsupported", detail, unsupported=culprit)
-    return Attempt("client_error", f"{detail}: {_HINTS[status]}" if status in _HINTS else detail)
+            return Attempt("unsupported", detail, unsupported=culprit, is_free=True)
+    return Attempt(
+        "client_error", f"{detail}: {_HINTS[status]}" if status in _HINTS else detail, is_free=True
+    )
 
 
 def first_named(complaint: str, parameters: Mapping[str, str]) -> str | None:

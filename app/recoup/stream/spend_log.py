@@ -30,7 +30,7 @@ _LAST_WRITE_S = 3
 
 @asynccontextmanager
 async def keep_ledger(
-    settings: Settings, pipeline: Pipeline, wiring: Wiring, fail: Callable[[BaseException], None]
+    settings: Settings, pipeline: Pipeline, wiring: Wiring, fail: Callable[[BaseException | None], None]
 ) -> AsyncIterator[None]:
     """Enters once the day's spend so far is known."""
     if (budget := pipeline.budget) is None:
@@ -40,7 +40,7 @@ async def keep_ledger(
 
     def watch(task: "asyncio.Task[None]") -> None:
         stack.callback(task.cancel)
-        task.add_done_callback(lambda done: done.cancelled() or fail(done.exception() or RuntimeError()))
+        task.add_done_callback(lambda done: None if done.cancelled() else fail(done.exception()))
 
     async with AsyncExitStack() as stack:
         watch(asyncio.create_task(topic.run()))

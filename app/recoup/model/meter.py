@@ -1,0 +1,124 @@
+"""Reserves each attempt's worst case before it is made, and writes its ledger entry afterwards."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from recoup.core.guard import screen
+from recoup.core.messages import TokenCounts
+from recoup.core.outlook import Outlook
+from recoup.core.packet import Packet
+from recoup.core.reading import Tier, Tokens
+from recoup.core.spend import RateUsed, Reason, Stamp
+from recoup.model.batching import Plan, proposals
+from recoup.model.budget import Budget
+from recoup.model.estimate import expected_tokens, worst_case_tokens
+from recoup.model.prices import Rate
+from recoup.model.prompt import Prompt
+from recoup.model.provider import Attempt, Permit, SpendObserver
+
+
+class Subject(NamedTuple):
+    """The packet that is being read."""
+
+    packet: Packet
+    sha256: str
+    outlook: Outlook
+    confidence_floor: float
+
+
+class Tariff(NamedTuple):
+    tier: Tier
+    model: str
+    prompt: Prompt
+    rate: Rate | None
+
+    def cost_micro_usd(self, tokens: Tokens) -> int | None:
+        return self.rate.cost_micro_usd(tokens) if self.rate else None
+
+
+@dataclass
+class PacketMeter:
+    """For one packet's calls to one tier. `reasons` says, by line, why that tier is asked."""
+
+    subject: Subject
+    tariff: Tariff
+    plan: Plan
+    reasons: Mapping[int, Reason]
+    budget: Budget
+    observer: SpendObserver | None
+    spent_micro_usd: int = field(default=0, init=False)
+
+    async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
+        worst = self.tariff.cost_micro_usd(worst_case_tokens(self.tariff.prompt, texts, output_limit))
+        return Permit(worst, await self.budget.reserve(worst or 0))
+
+    def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
+        tariff, subject = self.tariff, self.subject
+        lines = sorted({line for text in texts for line in self._lines_of[text]})
+        asked = self.plan._replace(pieces={line: self.plan.pieces[line] for line in lines})
+        screened = screen(proposals(asked, attempt.answers), subject.packet.lines, subject.confidence_floor)
+        refused = {proposal.line for proposal, _ in screened.rejected} - {None, *screened.accepted}
+        expected, cost = expected_tokens(tariff.prompt, texts), tariff.cost_micro_usd(attempt.tokens)
+        stamp: Stamp = self.budget.stamp()
+        self.budget.log.write(
+            {
+                **stamp,
+                "day": (permit.reservation or stamp)["day"],
+                "kind": "call",
+                "model": tariff.model,
+                "tier": tariff.tier,
+                "reason": self.reasons[lines[0]],
+                "result": attempt.result,
+                "findings": len(texts),
+                "tokens": _counts(attempt.tokens),
+                "usage_known": attempt.usage_known,
+                "estimated_tokens": _counts(expected),
+                "estimated_cost_micro_usd": tariff.cost_micro_usd(expected),
+                "rate": _rate_used(tariff.rate) if tariff.rate else None,
+                "cost_micro_usd": cost,
+                "charged_micro_usd": _charge(cost, permit, attempt),
+                "reservation_id": permit.reservation["entry_id"] if permit.reservation else None,
+                "latency_ms": round(seconds * 1000),
+                "guard": {"accepted": len(screened.accepted), "rejected": len(refused)},
+                "packet_sha256": subject.sha256,
+                "changed_answer": bool(screened.accepted) and subject.outlook.take(screened.accepted),
+            }
+        )
+        self.spent_micro_usd += cost or 0
+        if self.observer and cost is not None:
+            self.observer.model_cost(tariff.model, cost)
+
+    @cached_property
+    def _lines_of(self) -> Mapping[str, list[int]]:
+        lines = defaultdict(list)
+        for line, pieces in self.plan.pieces.items():
+            for piece in pieces:
+                lines[piece].append(line)
+        return lines
+
+
+def _charge(cost: int | None, permit: Permit, attempt: Attempt) -> int | None:
+    if cost is None or attempt.usage_known:
+        return cost
+    return max(cost, permit.worst_micro_usd or 0)
+
+
+def _counts(tokens: Tokens) -> TokenCounts:
+    return {
+        "input": tokens.input,
+        "output": tokens.output,
+        "cached": tokens.cached,
+        "reasoning": tokens.reasoning,
+    }
+
+
+def _rate_used(rate: Rate) -> RateUsed:
+    return {
+        "as_of": rate.as_of,
+        "input": rate.input,
+        "output": rate.output,
+        "cached_input": rate.cached_input,
+    }
