@@ -14,12 +14,13 @@ from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Decision
 from recoup.core.names import fold
 from recoup.core.offline import decide_all
+from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
 from recoup.export.destination import check_destination, save
 from recoup.intake.files import Source
 from recoup.pipeline import Pipeline
 from recoup.rulebook import load_policy
-from recoup.settings import load_settings
+from recoup.settings import Settings, load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -30,21 +31,35 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
 @click.option("--json", "as_json", is_flag=True, help="One decision a line, in input order.")
 @click.option("--export", type=_FILE, help="Also write decisions, schedule and totals to .xlsx or .csv.")
+@click.option("--plan", type=_FILE, help="Run only if all is as `recoup quote --save-plan` saved it.")
+@click.option("--strong", multiple=True, metavar="ID", help="With --plan: a packet for the strong model.")
 def command(
-    inputs: Inputs, register: Path | None, policy: Path | None, as_json: bool, export: Path | None
+    inputs: Inputs,
+    register: Path | None,
+    policy: Path | None,
+    as_json: bool,
+    export: Path | None,
+    plan: Path | None,
+    strong: tuple[str, ...],
 ) -> None:
     """Decide the packets and schedules in these files or folders, with no broker. `-` is standard input."""
+    if strong and not plan:
+        raise click.UsageError("--strong needs --plan FILE, from `recoup quote --save-plan FILE`")
     settings = load_settings()
     if export:
-        given = (*inputs.paths, *inputs, register, policy or settings.policy)
+        given = (*inputs.paths, *inputs, register, plan, policy or settings.policy)
         check_destination(export, [each for each in given if isinstance(each, Path)])
     rulebook = load_policy(policy or settings.policy)
     rows = _read_register(register) if register else []
-    sources = read_sources(inputs, besides=(register, policy))
-    pipeline = Pipeline(settings, rulebook)
+    sources = read_sources(inputs, besides=(register, policy, plan))
     refused: list[str] = []
-    events = pipeline.read_all(_parse(sources, pipeline, refused))
-    records = decide_all(views.progress(events, "Deciding"), rulebook, rows)
+    events: Iterable[Submitted | Withdrawn] = parse_sources(sources, rulebook, refused)
+    picked = None
+    if plan:
+        events = list(events)  # all of them are compared before the first call
+        picked = _follow_plan(plan, strong, settings, rulebook, events, len(refused))
+    pipeline = Pipeline(settings, rulebook, strong_packets=picked)
+    records = decide_all(views.progress(pipeline.read_all(events), "Deciding"), rulebook, rows)
     if export:
         save(map(orjson.loads, records), export)
     if as_json:
@@ -68,9 +83,30 @@ def _read_register(path: Path) -> list[RegisterRow]:
         sys.exit(1)
 
 
-def _parse(
-    sources: Iterable[Source], pipeline: Pipeline, refused: list[str]
+def _follow_plan(
+    path: Path,
+    strong: tuple[str, ...],
+    settings: Settings,
+    policy: Policy,
+    events: list[Submitted | Withdrawn],
+    refused_inputs: int,
+) -> frozenset[str] | None:
+    """The packets picked for the strong tier; None leaves the choice to code, as it was quoted."""
+    from recoup.costing.plan import Run, load_plan, require_match, strong_packets
+    from recoup.costing.setup import load_setup
+
+    try:
+        plan, setup = load_plan(path), load_setup(settings, policy)
+        require_match(plan, Run(setup, events, refused_inputs))
+        return strong_packets(plan, strong, setup) if strong else None
+    except SetupError as error:
+        raise SetupError(views.safe(str(error))) from None  # it may name packets and suppliers
+
+
+def parse_sources(
+    sources: Iterable[Source], policy: Policy, refused: list[str]
 ) -> Iterator[Submitted | Withdrawn]:
+    pipeline = Pipeline(Settings(), policy)  # with no model, so nothing is opened or called
     for offset, source in enumerate(sources):
         try:
             if source.refusal:

@@ -12,9 +12,9 @@ from recoup.model.prompt import Prompt
 _MAX_FRAMING_TOKENS = 512
 _SCHEMA_BYTES = len(compact_json(REPLY_SCHEMA))
 
-_FRAMING_TOKENS = 24
+_FRAMING_TOKENS = 60
 _REPLY_TOKENS = 6
-_READING_TOKENS = 30
+_READING_TOKENS = 26
 # Roughly what a byte-pair tokenizer keeps whole: a short word, a digit, a little punctuation.
 _PIECE = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,3}|[^ ]")
 
