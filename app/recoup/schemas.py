@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from recoup.bundled import bundled
+from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert, Decision
 from recoup.intake.reviews import ReviewInput, VerdictInput
 from recoup.intake.shapes import PacketInput, RegisterRowInput, WithdrawalInput
@@ -21,6 +22,7 @@ _MESSAGES: dict[str, type[Any]] = {
     "verdict": VerdictInput,
     "decision": Decision,
     "alert": Alert,
+    "memo": MemoMessage,
 }
 
 
