@@ -13,6 +13,17 @@ def pytest_configure():
         del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _data_folder_for_shared_fixtures(tmp_path_factory):
+    os.environ["RECOUP_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path_factory, monkeypatch):
+    """So that no test writes to the developer's cache or ledger, or sees another test's."""
+    monkeypatch.setenv("RECOUP_DATA_DIR", str(tmp_path_factory.getbasetemp() / f"data-{uuid.uuid4().hex}"))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

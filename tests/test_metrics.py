@@ -99,6 +99,8 @@ def test_lag_is_forgotten_when_partitions_move():
 
 
 def test_the_manual_lists_exactly_the_metrics_that_are_exported():
-    exported = set(re.findall(r"# TYPE (recoup_\w+)", Metrics().render().decode()))
+    metrics = Metrics()
+    metrics.watch_budget(lambda: 0)
+    exported = set(re.findall(r"# TYPE (recoup_\w+)", metrics.render().decode()))
     manual = (Path(__file__).parents[1] / "docs/metrics.md").read_text()
     assert set(re.findall(r"^\| `(recoup_\w+)", manual, re.MULTILINE)) == exported

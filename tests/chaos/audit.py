@@ -48,7 +48,8 @@ def differences_from_check(final, workload, model, folder):
     register.write_text(
         json.dumps([{"supplier": s, "register": r} for s, r in workload.register.items() if r])
     )
-    result = recoup("check", packets, "--register", register, "--json", env=model.env(), timeout_s=1800)
+    env = model.env() | {"RECOUP_MODEL_CACHE_SIZE": 0}  # as the workers, so that token counts compare too
+    result = recoup("check", packets, "--register", register, "--json", env=env, timeout_s=1800)
     assert result.returncode == 0, result.stderr
     offline = current(map(json.loads, result.stdout.splitlines()))
     pairs = {packet_id: (_answer(final[packet_id]), _answer(offline[packet_id])) for packet_id in order}

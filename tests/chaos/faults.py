@@ -33,6 +33,7 @@ class Faults:
     def __init__(self, stream, broker, model, workload, rng, **worker_options):
         self.stream, self.broker, self.model, self.workload, self.rng = stream, broker, model, workload, rng
         self.env = model.env() | {"RECOUP_MODEL_TIMEOUT_S": 3, "RECOUP_MODEL_CONCURRENCY": 32}
+        self.env["RECOUP_MODEL_CACHE_SIZE"] = 0  # so that faults find calls in flight
         self.worker_options = worker_options
         self.sweeps_cut_short, self.slow_share = 0, 0.02
         model.behaviour = self.usual_reply

@@ -93,7 +93,8 @@ def test_users_text_is_not_markup_or_control_codes(tmp_path):
 def test_model_calls_overlap_and_answers_keep_input_order(tmp_path):
     inputs = folder_of(tmp_path, *map(numbered, range(12)))
     with FakeModel(Reply(delay_s=0.3)) as model:
-        result = recoup("check", inputs, "--json", env=model.env() | {"RECOUP_MODEL_CONCURRENCY": 4})
+        env = model.env() | {"RECOUP_MODEL_CONCURRENCY": 4, "RECOUP_MODEL_CACHE_SIZE": 0}
+        result = recoup("check", inputs, "--json", env=env)
     assert [(d["packet_id"], d["model"]["status"]) for d in decisions(result)] == [
         (f"SRP-{n}", "ok") for n in range(12)
     ]

@@ -1,15 +1,18 @@
 import time
 from datetime import UTC, datetime
 
+from recoup.model.estimate import worst_case_tokens
+from recoup.model.prompt import load_prompt
 from tests.model.spending import PRICES
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.packets import SUPPLIER, line, packet
 from tests.support.workers import current, eventually
 
 BUDGET_MICRO_USD = 400_000
-# Near the worst case, so that a settled call frees little of its reservation.
-USAGE = {"prompt_tokens": 2900, "completion_tokens": 50}
-CALL_MICRO_USD = 3000
+# Just within the worst case, so that a settled call frees little of its reservation.
+INPUT_TOKENS = worst_case_tokens(load_prompt(), ["SUPPLIER DEFECT"], 0).input
+USAGE = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": 50}
+CALL_MICRO_USD = INPUT_TOKENS + 2 * 50
 
 
 def distinct(number):

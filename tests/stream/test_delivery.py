@@ -18,7 +18,7 @@ def memos(decisions, packet_id="SRP-1"):
 
 def test_the_register_moves_stored_packets_with_no_new_model_call(stream):
     with FakeModel() as model:
-        stream.worker(model.env())
+        stream.worker(model.env() | {"RECOUP_MODEL_CACHE_SIZE": 0})
         stream.send("packets", packet())
         assert asked(stream.decision("SRP-1")) == ["register_missing"]
         stream.set_register(SUPPLIER, "active")
@@ -58,7 +58,7 @@ def test_a_backlog_is_never_drafted_against_a_replaced_row(stream):
 def test_the_higher_revision_and_the_withdrawal_win_whichever_call_ends_first(stream):
     slow = line(finding="SUPPLIER DEFECT - slow")
     with FakeModel(lambda request: Reply(hang="slow" in request.texts[0])) as model:
-        stream.worker(model.env())
+        stream.worker(model.env() | {"RECOUP_MODEL_CACHE_SIZE": 0})
         stream.set_register(SUPPLIER, "active")
         gone = packet(slow | {"claim": "CLM-2"}, packet_id="SRP-2", revision=3)
         stream.send("packets", packet(slow), packet(revision=1), gone, withdrawal("SRP-2"), partition=0)

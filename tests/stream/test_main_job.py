@@ -48,7 +48,8 @@ def test_the_rule_cases_give_the_same_bytes_through_kafka_as_offline(stream):
 @pytest.mark.parametrize("provider", ["openai-compatible", "anthropic"])
 def test_the_cap_is_reached_and_never_passed(stream, provider):
     with FakeModel(Reply(hang=True)) as model:
-        worker = stream.worker(model.env(provider) | {"RECOUP_MODEL_CONCURRENCY": 5})
+        env = model.env(provider) | {"RECOUP_MODEL_CONCURRENCY": 5, "RECOUP_MODEL_CACHE_SIZE": 0}
+        worker = stream.worker(env)
         stream.set_register(SUPPLIER, "active")
         stream.send("packets", *map(numbered, range(40)))
         eventually(lambda: worker.metric("recoup_model_inflight") == 5 == model.in_flight)

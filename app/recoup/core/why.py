@@ -51,8 +51,9 @@ def explain(
 
 
 def _model_clause(reading: Reading | None) -> str:
+    cause = f" ({reading.detail})" if reading and reading.detail else ""
     if reading is None or reading.status == "skipped":
-        return "; no model was used"
+        return f"; no model was used{cause}"
     if reading.status == "failed":
-        return "; the model gave no reading, so code's reading stands"
-    return "; the model read only some findings" if reading.status == "partial" else ""
+        return f"; the model gave no reading{cause}, so code's reading stands"
+    return f"; the model read only some findings{cause}" if reading.status == "partial" else ""
