@@ -1,35 +1,237 @@
 """What the commands that read packets share: their input options, and the sources those give."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import click
 
 from recoup.cli import views
 from recoup.core.errors import Refusal
-from recoup.intake.files import Source, packet_sources
+from recoup.core.packet import MAX_REVISION
+from recoup.intake.files import Source, find_files, read_files, split_packets
+from recoup.intake.schedule.detection import TABLE_SUFFIXES, is_schedule
+from recoup.intake.schedule.faults import BadRows
+from recoup.intake.schedule.options import BadOption, File, Options
+
+if TYPE_CHECKING:
+    from recoup.intake.schedule.preview import Preview
+    from recoup.intake.schedule.reader import ScheduleReader
+
+_FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
+_PARAMETERS = (
+    click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)),
+    click.option("--agreements", type=_FILE, help="For a schedule: the supply agreements, as CSV or XLSX."),
+    click.option("--credits", "credits_file", type=_FILE, help="For a schedule: credits already received."),
+    click.option("--no-credits", is_flag=True, help="For a schedule: no credit has been received."),
+    click.option(
+        "--map", "mapped", multiple=True, metavar="FIELD=COLUMN", help="The column that holds a field."
+    ),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy"], False), help="How to read 03/04/2026."),
+    click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet of claims."),
+    click.option(
+        "--revision",
+        type=click.IntRange(0, MAX_REVISION),
+        metavar="N",
+        help="The revision of a schedule's packets.",
+    ),
+    click.option("--preview", is_flag=True, help="Show how each schedule is read, and stop."),
+)
+_NEEDS_CREDITS = "--credits FILE, or --no-credits if none has been received"
 
 
 class Inputs(NamedTuple):
     paths: tuple[Path, ...]
+    agreements: Path | None = None
+    credits: Path | None = None
+    options: Options = Options()
+    preview: bool = False
 
 
 def input_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds PATH..., which the command receives as `inputs`."""
+    """Adds PATH... and the schedule options, which the command receives together as `inputs`."""
 
-    @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
     @wraps(command)
-    def with_inputs(paths: tuple[Path, ...], **others: Any) -> None:
-        command(inputs=Inputs(paths), **others)
+    def with_inputs(**given: Any) -> None:
+        inputs = _take_inputs(given)
+        command(inputs=inputs, **given)
 
-    return with_inputs
+    decorated: Callable[..., None] = with_inputs
+    for parameter in reversed(_PARAMETERS):
+        decorated = parameter(decorated)
+    return decorated
 
 
 def read_sources(inputs: Inputs, besides: Iterable[Path | None] = ()) -> Iterator[Source]:
-    return packet_sources(inputs.paths)
+    """Each packet, those of schedules included. Call it before doing anything that cannot be undone.
+
+    `besides` are the command's own files, which may lie among the inputs. This exits after `--preview`,
+    and when the agreements or credits are refused.
+    """
+    found = list(_without(inputs, [*besides, inputs.agreements, inputs.credits]))
+    if inputs.agreements is None:
+        for file in read_files(p for p in found if isinstance(p, Path) and _is_table_file(p)):
+            if is_schedule(file):
+                _without_agreements(file)
+    reader = _open_reader(inputs, inputs.agreements) if inputs.agreements else None
+    if inputs.preview:
+        _preview(found, reader)
+    return _sources(found, reader, lambda preview: _notify(preview["notices"]))
 
 
 def report_refused(source: Source, refusal: Refusal) -> None:
-    views.report_refusal(source.name, refusal, source.first_line)
+    """One line, except that a terminal gets a line for each bad row."""
+    if isinstance(refusal, BadRows) and sys.stderr.isatty():
+        _notify(f"{source.name}: {entry}" for entry in refusal.listing)
+    else:
+        views.report_refusal(source.name, refusal, source.first_line)
+
+
+def _take_inputs(given: dict[str, Any]) -> Inputs:
+    agreements, credited, no_credits = (
+        given.pop(key) for key in ("agreements", "credits_file", "no_credits")
+    )
+    revision, preview = given.pop("revision"), given.pop("preview")
+    options = Options(
+        _columns(given.pop("mapped")), given.pop("date_order"), revision or 0, given.pop("sheets")
+    )
+    for_schedules = credited or no_credits or preview or revision is not None or options != Options()
+    if credited and no_credits:
+        raise click.UsageError("give --credits FILE or --no-credits, not both")
+    if for_schedules and not agreements:
+        raise click.UsageError("these options are for a claims schedule, which needs --agreements FILE")
+    if agreements and not (credited or no_credits):
+        raise click.UsageError(f"a claims schedule needs {_NEEDS_CREDITS}")
+    return Inputs(given.pop("paths"), agreements, credited, options, preview)
+
+
+def _columns(mapped: Iterable[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in mapped:
+        field, _, column = (each.strip() for each in pair.partition("="))
+        if not column or columns.setdefault(field, column) != column:
+            raise click.UsageError(views.safe(f"--map {pair}: give each field once, as FIELD=COLUMN"))
+    return columns
+
+
+def _without(inputs: Inputs, own_files: Iterable[Path | None]) -> Iterator[Path | Source]:
+    """A folder or a wildcard sweeps up the command's own files. One workbook may hold all three tables."""
+    own = {_identity(path) for path in own_files if path} - {None}
+    for path in find_files(inputs.paths):
+        is_own = bool(own) and isinstance(path, Path) and _identity(path) in own
+        if not is_own or inputs.paths == (path,) or (isinstance(path, Path) and _holds_claims(path, inputs)):
+            yield path
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _holds_claims(path: Path, inputs: Inputs) -> bool:
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return False
+    from recoup.intake.schedule.reader import read_claims_table
+    from recoup.intake.schedule.table import NoHeader
+
+    [file] = read_files([path])
+    try:
+        read_claims_table(File(file.name, file.data), inputs.options)
+    except (Refusal, BadOption) as fault:
+        return not isinstance(fault, NoHeader)
+    return True
+
+
+def _is_table_file(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and path.is_file()  # a pipe can be read only once
+
+
+def _without_agreements(file: Source) -> Source:
+    """A usage error if the file really is a schedule; else the reason that it is not."""
+    from recoup.intake.schedule.reader import read_claims_table
+
+    try:
+        read_claims_table(File(file.name, file.data), Options())
+    except BadRows:
+        pass
+    except Refusal as refusal:
+        return Source(file.name, b"", refusal)
+    needs = f"--agreements FILE and either {_NEEDS_CREDITS}"
+    raise click.UsageError(views.safe(f"{file.name} is a claims schedule, which needs {needs}"))
+
+
+def _open_reader(inputs: Inputs, agreements: Path) -> "ScheduleReader":
+    from recoup.intake.schedule.reader import RefusedFile, ScheduleReader
+
+    credits_file = _load(inputs.credits) if inputs.credits else None
+    try:
+        return ScheduleReader(_load(agreements), credits_file, inputs.options)
+    except BadOption as error:
+        raise click.UsageError(views.safe(str(error))) from None
+    except RefusedFile as refused:
+        _stop(refused.source, refused.refusal)
+
+
+def _load(path: Path) -> File:
+    [file] = read_files([path])
+    if file.refusal:
+        _stop(file, file.refusal)
+    return File(file.name, file.data)
+
+
+def _stop(source: Source, refusal: Refusal) -> NoReturn:
+    """Nothing goes on: the row that could not be read may be the credit."""
+    report_refused(source, refusal)
+    sys.exit(1)
+
+
+def _sources(
+    found: Iterable[Path | Source], reader: "ScheduleReader | None", on_read: Callable[["Preview"], None]
+) -> Iterator[Source]:
+    read_any = False
+    for file in read_files(found):
+        if not is_schedule(file):
+            yield from split_packets(file)
+        elif reader is None:
+            yield _without_agreements(file)
+        else:
+            sources = _schedule_sources(file, reader, on_read)
+            read_any = read_any or not sources[0].refusal
+            yield from sources
+    if reader and read_any:
+        _notify(reader.closing_notices())
+
+
+def _schedule_sources(
+    file: Source, reader: "ScheduleReader", on_read: Callable[["Preview"], None]
+) -> list[Source]:
+    from recoup.intake.schedule.reader import RefusedFile
+
+    try:
+        schedule = reader.read(File(file.name, file.data))
+    except RefusedFile as refused:
+        return [refused.source]
+    on_read(schedule.preview)
+    return schedule.sources
+
+
+def _preview(found: Iterable[Path | Source], reader: "ScheduleReader | None") -> NoReturn:
+    from recoup.cli.preview import show_preview
+
+    as_json = bool(click.get_current_context().params.get("as_json"))
+    status = 0
+    for source in _sources(found, reader, lambda preview: show_preview(preview, as_json)):
+        if source.refusal:
+            report_refused(source, source.refusal)
+            status = 1
+    sys.exit(status)
+
+
+def _notify(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(views.safe(line), err=True)

@@ -10,14 +10,16 @@ import click
 import orjson
 
 from recoup.cli import views
+from recoup.cli.inputs import Inputs, input_options, read_sources, report_refused
 from recoup.core.differences import ABSENT
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Location
+from recoup.core.packet import Packet, Withdrawal
 from recoup.core.register import RegisterRow
 from recoup.core.verification import Report, Source, Verifier
+from recoup.intake import files
 from recoup.intake.decisions import read_decisions
 from recoup.intake.decoding import decode
-from recoup.intake.files import packet_sources
 from recoup.intake.packets import read_packet
 from recoup.rulebook import load_policy
 from recoup.settings import load_settings
@@ -36,25 +38,28 @@ _NOT_CHECKED = {
 }
 _NEVER_CHECKED = "who issued these decisions, or whether later versions or other drafts exist elsewhere"
 
+_Rows = dict[tuple[str | None, str | None, int | None], list[str]]  # quotes by file, sheet and row
+
 
 @click.command("verify")
 @click.argument("decisions", type=click.Path(path_type=Path, dir_okay=False, allow_dash=True))
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@input_options
 @click.option("--policy", type=_FILE, multiple=True, help="A rulebook that they may name. Repeatable.")
 @click.option("--register", type=_FILE, help="Check current versions against this register.")
 @click.option("--json", "as_json", is_flag=True, help="The report as one JSON object.")
 def command(
-    decisions: Path, paths: tuple[Path, ...], policy: tuple[Path, ...], register: Path | None, as_json: bool
+    decisions: Path, inputs: Inputs, policy: tuple[Path, ...], register: Path | None, as_json: bool
 ) -> None:
     """Check the DECISIONS file against the packets in these files or folders. `-` is standard input."""
-    if decisions == Path("-") and decisions in paths:
+    if decisions == Path("-") and decisions in inputs.paths:
         raise click.UsageError("standard input can hold the decisions or the packets, not both")
     policies = [load_policy(path) for path in policy or (load_settings().policy,)]
     rows = _read_register(register) if register else None
+    sources = read_sources(inputs, besides=(decisions, register, *policy))
     records, refusals = read_decisions(decisions)
     for refusal in refusals:
         views.report_refusal(str(decisions), refusal)
-    report = Verifier(_sources(paths), policies, rows).verify(records)
+    report = Verifier(_sources(sources), policies, rows).verify(records)
     (_print_json if as_json else _print_text)(report, len(records), len(refusals))
     sys.exit(1 if report.mismatches or refusals else 0)
 
@@ -68,21 +73,35 @@ def _read_register(path: Path) -> list[RegisterRow]:
         raise SetupError(views.safe(f"--register {path}: {refusal}")) from None
 
 
-def _sources(paths: Iterable[Path]) -> Iterator[Source]:
+def _sources(sources: Iterable[files.Source]) -> Iterator[Source]:
     """A refused input fails nothing by itself: it was never decided, or its decision will miss it."""
-    for source in packet_sources(paths):
+    for source in sources:
         try:
             if source.refusal:
                 raise source.refusal
             content = read_packet(source.data)
         except Refusal as refusal:
-            views.report_refusal(source.name, refusal, source.first_line)
+            report_refused(source, refusal)
         else:
             sha256 = hashlib.sha256(source.data).hexdigest()
-            yield Source(source.name, sha256, content, partial(_text_at, decode(source.data)))
+            yield Source(source.name, sha256, content, partial(_text_at, decode(source.data), _rows(content)))
 
 
-def _text_at(text: str, place: Location) -> str | None:
+def _rows(content: Packet | Withdrawal) -> _Rows:
+    """A schedule's rows are inside its packets, whose hash ties them to the file that was just read."""
+    rows: _Rows = {}
+    if isinstance(content, Packet):
+        terms = [content.agreement.labour_term] if content.agreement else []
+        for place in (*(line.place for line in content.lines), *terms):
+            if place.row:
+                rows.setdefault((place.file, place.sheet, place.row), []).append(place.quote)
+    return rows
+
+
+def _text_at(text: str, rows: _Rows, place: Location) -> str | None:
+    if quotes := rows.get((place.get("file"), place.get("sheet"), place.get("row"))):
+        # Claims and agreements in different folders can share a base name.
+        return next((quote for quote in quotes if quote == place.get("quote")), quotes[0])
     start, end = place.get("start", -1), place.get("end", -1)
     return text[start:end] if 0 <= start <= end <= len(text) else None
 

@@ -1,5 +1,6 @@
 """Currency codes and signs, and the one currency that a set of them names."""
 
+import re
 from collections.abc import Collection
 
 from recoup.core.errors import Refusal
@@ -43,6 +44,7 @@ _SIGNS = {
     "¥": "¥",
 }
 _ALSO_WORDS = frozenset({"ALL", "BOB", "COP", "CUP", "GEL", "MAD", "MOP", "PEN", "RON", "RUB", "TOP", "TRY"})
+_MARK = re.compile(r"(?<![A-Za-z])[A-Z]{1,2}\$|[^\W\d_]+|[^\w\s]")
 
 
 def unit_of(mark: str) -> str | None:
@@ -51,6 +53,15 @@ def unit_of(mark: str) -> str | None:
     if upper in CODES:
         return upper if upper == mark or upper not in _ALSO_WORDS else None
     return _SIGNS.get(upper)
+
+
+def units_in(text: str) -> tuple[str, ...]:
+    """The currencies that a heading or a number format names."""
+    return tuple(filter(None, map(unit_of, _MARK.findall(text))))
+
+
+def without_units(text: str) -> str:
+    return _MARK.sub(lambda mark: " " if unit_of(mark[0]) else mark[0], text)
 
 
 def fits(unit: str, currency: str) -> bool:

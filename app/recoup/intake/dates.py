@@ -68,6 +68,11 @@ def read_date(
     raise Refusal("invalid_date", f"{what} {shown(cell)} is not a date; write a real one as YYYY-MM-DD")
 
 
+def is_date(cell: str) -> bool:
+    """Under some order."""
+    return bool(_readings(cell))
+
+
 def read_serial(cell: str) -> date | None:
     """A spreadsheet's day number, for formats where a bare number in a date column can only be one."""
     match = _SERIAL.fullmatch(cell.strip())

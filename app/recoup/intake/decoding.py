@@ -17,9 +17,11 @@ _MARKS = (
 _DOCUMENTS = {
     b"%PDF": "a PDF",
     b"PK\x03\x04": "a zip archive or an Office document",
-    b"\xd0\xcf\x11\xe0": "an old Office document",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office document, such as .xls or .doc",
     b"{\\rtf": "an RTF document",
     b"\x1f\x8b": "a gzip archive",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
 }
 _SIGNATURES = tuple(_DOCUMENTS)
 # In order of preference: a few accented letters fit many code pages equally well.
@@ -36,11 +38,15 @@ def decode(data: bytes) -> str:
     """The text, less any byte-order mark, with its line ends untouched. Raises `Refusal`."""
     if data.startswith(_SIGNATURES):
         kind = next(kind for signature, kind in _DOCUMENTS.items() if data.startswith(signature))
-        raise Refusal("not_text", f"this is {kind}, not text; save it as plain text")
+        raise wrong_kind(f"{kind}, not text")
     text = _decode(data)
     if "\0" in text:
         raise Refusal("not_text", "this is binary data, not text; save it as UTF-8 text")
     return text
+
+
+def wrong_kind(kind: str) -> Refusal:
+    return Refusal("not_text", f"this is {kind}; save a packet as plain text, or a schedule as CSV or XLSX")
 
 
 def plain(text: str) -> str:

@@ -16,6 +16,7 @@ from recoup.intake.text_layout import packet_starts
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _STDIN = "-"
+_HIDDEN = (".", "~$")  # Office keeps a ~$ file beside each open document
 _MAX_FOLDER_DEPTH = 64
 _NAMES_A_PACKET = re.compile(r'"packet.?id"', re.IGNORECASE)
 
@@ -30,17 +31,52 @@ class Source(NamedTuple):
 
 
 def packet_sources(paths: Iterable[Path]) -> Iterator[Source]:
-    """A file's only packet keeps the file's bytes. Each of several is its own stretch of text, as UTF-8."""
+    for file in read_files(find_files(paths)):
+        yield from split_packets(file)
+
+
+def find_files(paths: Iterable[Path]) -> Iterator[Path | Source]:
+    """Each file, in order. What cannot be listed comes as a refused source."""
     for path in paths:
         if str(path) != _STDIN and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on some errors
             found = False
-            for source in _folder_sources(path, ()):
+            for file in _folder_files(path, ()):
                 found = True
-                yield source
+                yield file
             if not found:
                 yield Source(_name(path), b"", Refusal("empty", "the folder holds no files"))
         else:
-            yield from _file_sources(path)
+            yield path
+
+
+def read_files(found: Iterable[Path | Source]) -> Iterator[Source]:
+    """Each file whole."""
+    for path in found:
+        if isinstance(path, Source):
+            yield path
+            continue
+        name = "<stdin>" if str(path) == _STDIN else _name(path)
+        try:
+            yield Source(name, read_file(path))
+        except Refusal as refusal:
+            yield Source(name, b"", refusal)
+
+
+def split_packets(file: Source) -> Iterator[Source]:
+    """A file's only packet keeps the file's bytes. Each of several is its own stretch of text, as UTF-8."""
+    try:
+        if file.refusal:
+            raise file.refusal
+        pieces = _split(decode(file.data))
+    except Refusal as refusal:
+        yield Source(file.name, b"", refusal)
+        return
+    for piece, line in pieces or [(None, 1)]:
+        packet = file.data if piece is None else piece.encode()
+        if len(packet) > MAX_PACKET_BYTES:
+            yield Source(file.name, b"", oversized_packet(len(packet)), line)
+        else:
+            yield Source(file.name, packet, None, line)
 
 
 def read_file(path: Path) -> bytes:
@@ -51,16 +87,16 @@ def read_file(path: Path) -> bytes:
         else:
             with path.open("rb") as file:
                 if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                    raise _oversized_file()
+                    raise oversized_file()
                 data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise _unreadable(error) from None
     if len(data) > MAX_FILE_BYTES:
-        raise _oversized_file()
+        raise oversized_file()
     return data
 
 
-def _folder_sources(folder: Path, above: tuple[str, ...]) -> Iterator[Source]:
+def _folder_files(folder: Path, above: tuple[str, ...]) -> Iterator[Path | Source]:
     real = os.path.realpath(folder)
     if real in above:  # a link back up: its files are already being read
         return
@@ -68,33 +104,17 @@ def _folder_sources(folder: Path, above: tuple[str, ...]) -> Iterator[Source]:
         if len(above) >= _MAX_FOLDER_DEPTH:
             raise OSError(0, "folders are nested too deeply")
         with os.scandir(folder) as listing:
-            names = sorted(entry.name for entry in listing if not entry.name.startswith("."))
+            names = sorted(entry.name for entry in listing if not entry.name.startswith(_HIDDEN))
     except OSError as error:
         yield Source(_name(folder), b"", _unreadable(error))
         return
     for path in (folder / name for name in names):
         if os.path.isdir(path):  # noqa: PTH112
-            yield from _folder_sources(path, (*above, real))
+            yield from _folder_files(path, (*above, real))
         elif os.path.isfile(path):  # noqa: PTH113
-            yield from _file_sources(path.absolute() if str(path) == _STDIN else path)
+            yield path.absolute() if str(path) == _STDIN else path
         else:  # opening a pipe would wait for ever
             yield Source(_name(path), b"", _unreadable(OSError(0, "not a regular file")))
-
-
-def _file_sources(path: Path) -> Iterator[Source]:
-    name = "<stdin>" if str(path) == _STDIN else _name(path)
-    try:
-        data = read_file(path)
-        pieces = _split(decode(data))
-    except Refusal as refusal:
-        yield Source(name, b"", refusal)
-        return
-    for piece, line in pieces or [(None, 1)]:
-        packet = data if piece is None else piece.encode()
-        if len(packet) > MAX_PACKET_BYTES:
-            yield Source(name, b"", oversized_packet(len(packet)), line)
-        else:
-            yield Source(name, packet, None, line)
 
 
 def _split(text: str) -> list[tuple[str | None, int]]:
@@ -130,5 +150,5 @@ def _unreadable(error: OSError) -> Refusal:
     return Refusal("not_a_packet", f"cannot be read: {error.strerror or error}; check the path")
 
 
-def _oversized_file() -> Refusal:
+def oversized_file() -> Refusal:
     return Refusal("too_large", f"the file is over the limit of {MAX_FILE_BYTES // 2**20} MiB; split it")

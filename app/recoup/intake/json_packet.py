@@ -17,6 +17,8 @@ _MODELS = (
     shapes.AgreementInput,
     shapes.ClaimLineInput,
     shapes.CreditInput,
+    shapes.SourceInput,
+    shapes.ReaderWarningInput,
 )
 _KEYS = [field.alias or name for model in _MODELS for name, field in model.model_fields.items()]
 _PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
@@ -87,7 +89,9 @@ def _check_consistent(packet: shapes.PacketInput, text: str) -> None:
 def _to_packet(packet: shapes.PacketInput, text: str, spans: dict[Path, Span]) -> Packet:
     lines = line_counter(text)
 
-    def place(*path: str | int) -> Place:
+    def place(source: shapes.SourceInput | None, *path: str | int) -> Place:
+        if source:
+            return Place(source.quote, file=source.file, sheet=source.sheet, row=source.row)
         start, end = spans[path]
         return Place(text[start:end], start, end, lines.at(start))
 
@@ -98,12 +102,16 @@ def _to_packet(packet: shapes.PacketInput, text: str, spans: dict[Path, Span]) -
         part=packet.part,
         currency=packet.currency,
         period=Period(packet.period.first, packet.period.last) if packet.period else None,
-        agreement=_to_agreement(terms, place("agreement", "labour_recoverable")) if terms else None,
-        lines=tuple([_to_line(line, place("lines", index)) for index, line in enumerate(packet.lines)]),
+        agreement=_to_agreement(terms, place(terms.source, "agreement", "labour_recoverable"))
+        if terms
+        else None,
+        lines=tuple(
+            [_to_line(line, place(line.source, "lines", index)) for index, line in enumerate(packet.lines)]
+        ),
         credits=tuple([Credit(credit.reference, credit.cents) for credit in packet.credits]),
         revision=packet.revision or 0,
         commodity=packet.commodity,
-        oddities=_small_share(terms),
+        oddities=_small_share(terms) + _reader_warnings(packet),
     )
 
 
@@ -130,6 +138,14 @@ def _to_line(line: shapes.ClaimLineInput, place: Place) -> ClaimLine:
         line.notified_date,
         (line.finding or "").strip(),
         place,
+    )
+
+
+def _reader_warnings(packet: shapes.PacketInput) -> tuple[Oddity, ...]:
+    lines = range(len(packet.lines))
+    return tuple(
+        Oddity(each.reason, each.message, each.line if each.line is not None and each.line in lines else None)
+        for each in packet.reader_warnings
     )
 
 

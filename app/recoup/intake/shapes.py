@@ -105,6 +105,31 @@ class PeriodInput(_Input):
     last: Day = Field(alias="to")
 
 
+class SourceInput(_Input):
+    """The spreadsheet row that this came from. It is cited in place of the JSON."""
+
+    file: Text
+    sheet: Text | None = None
+    row: int = Field(ge=1, le=2**31)
+    quote: Text
+
+
+class ReaderWarningInput(_Input):
+    """Something noticed when the packet was made from a schedule. It is repeated on the decision."""
+
+    reason: Name
+    message: Text
+    line: int | None = Field(None, ge=0, description="An index into `lines`.")
+
+
+def _row_or_null(value: object) -> object:
+    """Senders have their own uses for a key called `source`, and those stay ignored."""
+    return value if isinstance(value, dict) and value.keys() >= {"file", "row", "quote"} else None
+
+
+OptionalSource = Annotated[SourceInput | None, BeforeValidator(_row_or_null)]
+
+
 class AgreementInput(_Input):
     reference: OptionalName = None
     effective_from: Day
@@ -114,6 +139,7 @@ class AgreementInput(_Input):
     notice_window_days: int = Field(ge=0, le=MAX_NOTICE_DAYS)
     covered_parts: list[Name] = Field(fail_fast=True)
     currency: Currency | None = None
+    source: OptionalSource = None
 
 
 class ClaimLineInput(_Input):
@@ -125,6 +151,7 @@ class ClaimLineInput(_Input):
     notified_date: NoticeDay = None
     finding: Text | None
     currency: Currency | None = None
+    source: OptionalSource = None
 
 
 class CreditInput(_Input):
@@ -146,6 +173,7 @@ class PacketInput(_Input):
     agreement: AgreementInput | None
     lines: list[ClaimLineInput] = Field(max_length=MAX_PACKET_LINES, fail_fast=True)
     credits: list[CreditInput] = Field(max_length=MAX_PACKET_LINES, fail_fast=True)
+    reader_warnings: list[ReaderWarningInput] = Field([], fail_fast=True)
     notes: SkipValidation[list[str] | str | None] = Field(
         None, description="Never read: they decide nothing."
     )

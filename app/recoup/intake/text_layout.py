@@ -67,6 +67,11 @@ def packet_starts(text: str) -> list[int]:
     return [0, *(headings[index].start for index in _later_packets(headings))]
 
 
+def heading_names(text: str) -> Iterator[str]:
+    for heading in _HEADING.finditer("\n" + text):
+        yield " ".join((heading[2] or TITLE).upper().split())
+
+
 def read_layout(text: str) -> Layout:
     headings = _headings(text)
     lines = LineCounter(text)

@@ -1,0 +1,22 @@
+"""What the user says about a schedule's files. Light enough to import at start-up."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from recoup.intake.dates import DateOrder
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+
+
+class Options(NamedTuple):
+    columns: Mapping[str, str] = {}  # field, `agreements.FIELD` or `credits.FIELD`, to a column's heading
+    date_order: DateOrder | None = None
+    revision: int = 0
+    sheets: tuple[str, ...] = ()
+
+
+class BadOption(Exception):
+    """An option is missing or makes no sense, whatever the files hold."""

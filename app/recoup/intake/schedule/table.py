@@ -1,0 +1,265 @@
+"""One file as records: finds each sheet's header, and sets titles, notes and totals apart from the rows."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import PureWindowsPath
+from typing import NamedTuple
+
+from recoup.core.errors import Refusal
+from recoup.core.names import fold
+from recoup.core.packet import Place
+from recoup.intake.amounts import parse_amount
+from recoup.intake.currencies import units_in
+from recoup.intake.dates import is_date, read_serial
+from recoup.intake.decoding import decode, wrong_kind
+from recoup.intake.fields import shown
+from recoup.intake.files import MAX_FILE_BYTES, oversized_file
+from recoup.intake.schedule.columns import MAX_TITLE_ROWS, Column, Matcher
+from recoup.intake.schedule.delimited import delimited_sheet, holds_a_row
+from recoup.intake.schedule.faults import BadRows, Faults
+from recoup.intake.schedule.grid import MAX_ROWS, Row, Sheet, too_many_rows
+from recoup.intake.schedule.layouts import Layout
+from recoup.intake.schedule.options import File
+
+_MIN_HEADER_FIELDS = 3
+_MAX_NOTE_CELLS = 3
+_TOTAL = re.compile(
+    r"\b(?:(?:sub|grand)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|(?:gesamt)?ergebnis|totaal|totale)\b"
+    r"|\b(?:carried|brought) forward\b",
+    re.IGNORECASE,
+)
+_ROLLED_UP = re.compile(r"period[ _-]total", re.IGNORECASE)
+_FURNITURE = re.compile(r"[\W_]*+(?:page [0-9]+(?: ?(?:of|/) ?[0-9]+)?[\W_]*+)?", re.IGNORECASE)
+_ID = re.compile(r"(?=.*[0-9])\S+")
+_TITLE_CURRENCY = re.compile(
+    r"(?:\b[Ii][Nn]|(?i:currency)\W*|\(|^) ?([A-Z]{3}\b|[$€£¥])(?! ?[0-9])(?=\W*$|[),;.])"
+)
+_SPLIT_AMOUNT = re.compile(r"\D*[0-9]+(?:\.[0-9]{3})*\|[0-9]{2,3}(?:\.[0-9]+)?\D*")
+
+
+class Header(NamedTuple):
+    sheet: str | None
+    row: int
+    columns: dict[str, Column]
+    headings: list[str]
+    width: int  # in cells, counting blank ones at its end
+    serial_offset_days: int
+
+
+class Record(NamedTuple):
+    place: Place
+    cells: dict[str, str]  # by field; a field with no column is absent
+    header: Header
+    hidden: bool
+
+
+class Aside(NamedTuple):
+    """A total or a note, and how many records came before it."""
+
+    after: int
+    record: Record
+
+
+@dataclass
+class Table:
+    layout: Layout
+    name: str
+    faults: Faults
+    headers: list[Header] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    totals: list[Aside] = field(default_factory=list)
+    notes: list[Aside] = field(default_factory=list)
+    unread_sheets: list[str] = field(default_factory=list)
+
+
+class NoHeader(Refusal):
+    """The file is not a table of the kind that was looked for."""
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def base_name(name: str) -> str:
+    """So that a packet's bytes do not depend on the folder it was read from."""
+    return PureWindowsPath(name).name.encode(errors="replace").decode()[:255]
+
+
+def read_table(file: File, matcher: Matcher, wanted_sheets: tuple[str, ...] = ()) -> Table:
+    """Reads the wanted sheets, or else every visible one that has this table's header."""
+    name = base_name(file.name)
+    table = Table(matcher.layout, name, Faults(name))
+    wanted = set(map(fold, wanted_sheets)) if is_workbook(file.data) else set()
+    sheets = _sheets(file.data, matcher)
+    if missing := wanted - {fold(sheet.name or "") for sheet in sheets}:
+        names = ", ".join(shown(sheet.name or "") for sheet in sheets)
+        raise Refusal(
+            "missing_field", f"there is no sheet {shown(min(missing))}; give --sheet one of {names}"
+        )
+    near_miss = None
+    for sheet in sheets:
+        is_read = fold(sheet.name or "") in wanted if wanted else not sheet.hidden
+        try:
+            if is_read:
+                _read_sheet(table, sheet, matcher)
+        except _NearMiss as refusal:
+            if wanted:
+                raise
+            is_read, near_miss = False, near_miss or refusal
+        if sheet.name and (not is_read or not table.headers or table.headers[-1].sheet != sheet.name):
+            table.unread_sheets.append(sheet.name)
+    if not table.headers:
+        raise near_miss or _no_header(table)
+    return table
+
+
+class _NearMiss(NoHeader):
+    """A header with some of the columns, but none that names or dates a row: often a summary."""
+
+
+def _sheets(data: bytes, matcher: Matcher) -> list[Sheet]:
+    if len(data) > MAX_FILE_BYTES:
+        raise oversized_file()
+    if is_workbook(data):
+        from recoup.intake.schedule.workbook import workbook_sheets  # brings in openpyxl
+
+        return workbook_sheets(data)
+    text = decode(data)
+    if not text or text.isspace():
+        raise Refusal("empty", "the file is empty; it needs at least a header row")
+    if re.match(r"\s*<(?:\?xml|!doctype|html|table)", text, re.IGNORECASE):
+        raise wrong_kind("a web page or XML")
+    return [delimited_sheet(text, matcher.score)]
+
+
+def _no_header(table: Table) -> NoHeader:
+    needed = ", ".join(each.name for each in table.layout.fields if each.required)
+    option = f"--map {table.layout.prefix}FIELD=COLUMN"
+    hidden = "; a hidden sheet is not read" if table.unread_sheets else ""
+    cause = (
+        f"no header row of {table.layout.name} was found{hidden}; name the columns {needed}, or use {option}"
+    )
+    return NoHeader("not_a_packet", cause)
+
+
+def _read_sheet(table: Table, sheet: Sheet, matcher: Matcher) -> None:
+    head, scores = [], []
+    for row in islice(sheet.rows, MAX_TITLE_ROWS):
+        head.append(row)
+        scores.append(matcher.score(row.cells))
+        if scores[-1] >= len(matcher.layout.fields) - _MIN_HEADER_FIELDS:
+            break
+    if max(scores, default=0) < _MIN_HEADER_FIELDS:
+        return
+    at = scores.index(max(scores))
+    header = _header(table, sheet, head[at], head[:at], matcher)
+    table.headers.append(header)
+    above = [row for row in head[:at] if _has_values(_cells(row, header), table.layout)]
+    titles = {row.quote for row in head[:at]} - {row.quote for row in above}
+    _sort_rows(table, header, chain(above, head[at + 1 :], sheet.rows), titles)
+
+
+def _header(table: Table, sheet: Sheet, row: Row, titles: list[Row], matcher: Matcher) -> Header:
+    try:
+        columns = matcher.columns(row.cells)
+    except Refusal as refusal:
+        within = f"{f'sheet {shown(sheet.name)} ' if sheet.name else ''}row {row.number}"
+        listing = [f"{within}: {fault}" for fault in refusal.cause.split(" | ")]
+        listing.append(f"its columns are {', '.join(shown(cell) for cell in row.cells[:60] if cell)}")
+        if matcher.names_rows(row.cells):
+            raise BadRows(refusal.reason, listing) from None
+        raise _NearMiss(refusal.reason, " | ".join(listing)) from None
+    if "currency" not in columns:
+        named = (_TITLE_CURRENCY.search(cell[:200]) for title in titles for cell in title.cells)
+        units = tuple(dict.fromkeys(unit for found in named if found for unit in units_in(found[1])))
+        for name in columns.keys() & set(table.layout.amounts):
+            columns[name] = columns[name]._replace(units=columns[name].units or units)
+    return Header(
+        sheet.name, row.number, columns, _trimmed(row.cells), len(row.cells), sheet.serial_offset_days
+    )
+
+
+def _sort_rows(table: Table, header: Header, rows: Iterator[Row], titles: set[str]) -> None:
+    layout, folded = table.layout, list(map(fold, header.headings))
+    first = header.columns[layout.dates[0]].position
+    for row in rows:
+        cells = _cells(row, header)
+        place = Place(row.quote, file=table.name, sheet=header.sheet, row=row.number)
+        record = Record(place, cells, header, row.hidden)
+        dated = _is_date(cells[layout.dates[0]])
+        if not dated:
+            is_header = (
+                fold(cells[layout.dates[0]]) == folded[first]
+                and list(map(fold, _trimmed(row.cells))) == folded
+            )
+            if is_header or row.quote in titles or _FURNITURE.fullmatch(row.quote):
+                continue
+        if _is_total(row, cells, layout, dated):
+            table.totals.append(Aside(len(table.records), record))
+        elif not dated and _is_note(row, cells, layout):
+            table.notes.append(Aside(len(table.records), record))
+        elif header.sheet is None and (fault := _shifted(row, header, layout)):
+            table.faults.add(place, "unreadable_row", fault)
+        else:
+            table.records.append(record)
+        if len(table.records) > MAX_ROWS:
+            raise too_many_rows()
+
+
+def _cells(row: Row, header: Header) -> dict[str, str]:
+    cells, count = row.cells, len(row.cells)
+    return {
+        name: cells[each.position] if each.position < count else "" for name, each in header.columns.items()
+    }
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max(at for at, cell in enumerate(cells) if cell) + 1]
+
+
+def _is_date(cell: str) -> bool:
+    return is_date(cell) or read_serial(cell) is not None
+
+
+def _has_values(cells: Mapping[str, str], layout: Layout) -> bool:
+    """A row above the header is a title unless it reads as one of the table's."""
+    others = [parse_amount(cells[name]) for name in layout.amounts if name in cells]
+    return _is_date(cells[layout.dates[0]]) and (any(others) if others else _is_date(cells[layout.dates[-1]]))
+
+
+def _is_total(row: Row, cells: Mapping[str, str], layout: Layout, dated: bool) -> bool:
+    key, evidence = cells.get(layout.key, ""), cells.get(layout.evidence or "", "")
+    if key and not _TOTAL.search(key) and (dated or evidence or not key.isdigit() or cells.get("part")):
+        return False  # it has a name of its own, which a count of rows is not
+    if not any(cells.get(name) for name in layout.amounts):
+        return False
+    if dated and (evidence or not layout.evidence or _ROLLED_UP.search(key)):
+        return False
+    others = (cell for name, cell in cells.items() if name not in layout.amounts and name != "currency")
+    return not any(others) or any(map(_TOTAL.search, row.cells))
+
+
+def _is_note(row: Row, cells: Mapping[str, str], layout: Layout) -> bool:
+    """A few words, such as a footer, with nothing that a row of the table would have."""
+    if any(cells.get(name) for name in (*layout.dates, *layout.amounts) if name != layout.key):
+        return False
+    filled = [cell for cell in row.cells if cell]
+    is_fragment = _ID.fullmatch(cells.get(layout.key, "")) or any(map(holds_a_row, filled))
+    return len(filled) <= (_MAX_NOTE_CELLS if layout.amounts else 1) and not is_fragment
+
+
+def _shifted(row: Row, header: Header, layout: Layout) -> str | None:
+    """A separator that should have been quoted moves every later cell under the wrong column."""
+    if len(row.cells) <= header.width:
+        return None
+    remedy = "put quotes around any cell that holds the separator"
+    for name in layout.amounts:
+        pair = row.cells[header.columns[name].position :][:2] if name in header.columns else []
+        if _SPLIT_AMOUNT.fullmatch("|".join(pair)):
+            return (
+                f"{' and '.join(map(shown, pair))} may be one amount, as the row has too many cells; {remedy}"
+            )
+    extra = next((cell for cell in row.cells[header.width :] if cell), None)
+    return extra and f"{shown(extra)} is under no column; {remedy}"

@@ -1,0 +1,160 @@
+"""A record's cells as names, dates and money, by the readers that every format shares."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import NamedTuple
+
+from recoup.core.errors import Refusal
+from recoup.core.money import decimals
+from recoup.intake.amounts import (
+    Amount,
+    Cents,
+    MoneyStyle,
+    parse_amount,
+    require_amount,
+    settle_style,
+    to_cents,
+)
+from recoup.intake.currencies import code_of, fits, read_currency, unit_of
+from recoup.intake.dates import DateOrder, read_date, read_serial, settle_order
+from recoup.intake.fields import read_name, shown
+from recoup.intake.schedule.grid import Day, Number, Uncalculated
+from recoup.intake.schedule.number_formats import as_displayed, is_scientific, units_of
+from recoup.intake.schedule.table import Record, Table
+
+_ERROR = re.compile(r"#(?:[A-ZÄÖÜ/0_ ]+[!?]|N/A|NV|#+)")
+_EXPONENT = re.compile(r"[0-9][.,][0-9]+E[0-9]{2}", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]{1,20}))?E([-+]?[0-9]{1,2})", re.IGNORECASE)
+_EXACT_DIGITS = 15
+_ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first"}
+
+
+class Money(NamedTuple):
+    """An amount whose currency is not yet settled."""
+
+    amount: Amount
+    units: tuple[str, ...]  # every currency that its cell, row or column names
+    decimal_mark_is_known: bool
+    in_cents: bool
+
+
+def text_of(record: Record, field: str) -> str:
+    cell = record.cells.get(field, "")
+    if type(cell) is Uncalculated:
+        cause = (
+            f"{field} {shown(cell)} is a formula with no saved result; open the workbook and save it again"
+        )
+        raise Refusal("invalid_field", cause)
+    if cell[:1] == "#" and _ERROR.fullmatch(cell):
+        raise Refusal("invalid_field", f"{field} {shown(cell)} is a spreadsheet error; correct the cell")
+    return cell
+
+
+def identifier_of(record: Record, field: str) -> str:
+    cell = text_of(record, field)
+    if type(cell) is Number:
+        if not is_scientific(cell.pattern) and len(cell.partition(".")[0]) <= _EXACT_DIGITS:
+            return as_displayed(cell, cell.pattern)
+        cell = f"{Decimal(cell).normalize():E}"
+    elif type(cell) is not Day and not _EXPONENT.fullmatch(cell):
+        return cell.removeprefix("'")  # typed to keep leading zeros
+    became = "date" if type(cell) is Day else "number"
+    cause = f"{field} {shown(cell)} was turned into a {became} by a spreadsheet; export it again as text"
+    raise Refusal("invalid_field", cause)
+
+
+def name_of(record: Record, field: str) -> str:
+    return read_name(identifier_of(record, field), field)
+
+
+def optional_name_of(record: Record, field: str) -> str | None:
+    return name_of(record, field) if record.cells.get(field) else None
+
+
+def currency_of(record: Record) -> tuple[str, ...]:
+    cell = text_of(record, "currency")
+    return (unit_of(cell.upper()) or read_currency(cell),) if cell else ()
+
+
+def settle_currency(units: Iterable[str]) -> str | None:
+    """The currency that the most exact of the units names."""
+    unit = max(units, key=len, default=None)
+    return unit and code_of(unit)
+
+
+class Values:
+    """Settles a table's date order and decimal mark once, from all of its cells."""
+
+    def __init__(self, table: Table, date_order: DateOrder | None, *, order_is_binding: bool) -> None:
+        dates = dict.fromkeys(_texts(table.records, table.layout.dates))
+        shown_by = {order: cell for cell in reversed(dates) if (order := settle_order([cell]))}
+        own = settle_order(dates) or next(iter(shown_by), None)
+        if len(shown_by) > 1:  # the file contradicts itself: its first such date sets the order
+            own = next(filter(None, (settle_order([cell]) for cell in dates)))
+        self.date_order = (date_order or own) if order_is_binding else (own or date_order)
+        given = date_order is not None and self.date_order == date_order
+        self._order_from = "--date-order" if given else shown(shown_by.get(own or "dmy", ""))
+        totals = (total.record for total in table.totals)
+        amounts = map(parse_amount, set(_texts(chain(table.records, totals), table.layout.amounts)))
+        style = settle_style([amount for amount in amounts if amount], "USD")
+        self.decimal_mark = style and style.decimal_mark
+
+    def date_of(self, record: Record, field: str) -> date:
+        cell = text_of(record, field)
+        if not cell:
+            raise Refusal("invalid_date", f"{field} is blank; fill it in")
+        if day := read_serial(cell):
+            return day + timedelta(days=record.header.serial_offset_days)
+        if self.date_order and (own := settle_order([cell])) and own != self.date_order:
+            orders = (
+                f"{_ORDER_NAMES[own]}, but {self._order_from} makes the file {_ORDER_NAMES[self.date_order]}"
+            )
+            cause = f"{field} {shown(cell)} is {orders}; write it as YYYY-MM-DD, or check --date-order"
+            raise Refusal("invalid_date", cause)
+        return read_date(cell, field, self.date_order, remedy="give --date-order dmy or --date-order mdy")
+
+    def money_of(self, record: Record, field: str) -> Money:
+        column = record.header.columns.get(field)
+        if column is None:
+            return Money(require_amount("0", field), (), True, False)
+        cell, units = text_of(record, field), column.units
+        is_number = type(cell) is Number
+        if type(cell) is Number:
+            units += units_of(cell.pattern)
+        elif (written := _SCIENTIFIC.fullmatch(cell)) and len(written[1] or "") - int(written[2]) >= 2:
+            # Exact to the cent, unlike 1.3E+03, which is a rounded display.
+            cell, is_number = f"{Decimal(cell.replace(',', '.')):f}", True
+        amount = require_amount(cell, field)
+        if is_number:
+            amount = amount._replace(with_comma=None)
+        return Money(amount, (amount.unit, *units) if amount.unit else units, is_number, column.in_cents)
+
+    def to_cents(self, money: Money, currency: str) -> Cents:
+        """The caller has checked the currency with `check_currency`."""
+        mark = None if money.decimal_mark_is_known else self.decimal_mark
+        if not money.in_cents:
+            return to_cents(money.amount, MoneyStyle(currency, mark))
+        whole = to_cents(money.amount._replace(unit=None), MoneyStyle("JPY", mark))  # no decimals
+        has_decimals = all(each[1] for each in (money.amount.with_point, money.amount.with_comma) if each)
+        if whole.rounded or has_decimals or (money.amount.unit and decimals(currency)):
+            cause = f"{shown(money.amount.text)} is in a column of cents; write a bare whole number"
+            raise Refusal("invalid_amount", cause)
+        return whole
+
+
+def check_currency(units: Iterable[str], currency: str, whose: str, written: str) -> None:
+    if other := next((unit for unit in units if not fits(unit, currency)), None):
+        cause = (
+            f"{shown(written)} is in {code_of(other)}, but {whose} is in {currency}; "
+            "currencies are never added or converted, so restate it"
+        )
+        raise Refusal("mixed_currency", cause)
+
+
+def _texts(records: Iterable[Record], fields: tuple[str, ...]) -> Iterator[str]:
+    """The cells that were typed as text: numbers and date cells say nothing about how text is written."""
+    cells = (record.cells.get(field) for record in records for field in fields)
+    return (cell for cell in cells if cell and type(cell) is str)
