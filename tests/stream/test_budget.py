@@ -1,8 +1,11 @@
+import asyncio
 import time
 from datetime import UTC, datetime
 
+from recoup.kafka.topics import ensure_topics
 from recoup.model.estimate import worst_case_tokens
 from recoup.model.prompt import load_prompt
+from recoup.settings import Settings
 from tests.model.spending import PRICES
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.packets import SUPPLIER, line, packet
@@ -81,6 +84,8 @@ def test_the_budget_holds_with_64_calls_in_flight_across_two_workers_and_a_resta
 
 def test_only_todays_spend_counts_and_a_packet_sent_again_gets_the_reading_it_missed(stream, tmp_path):
     today = datetime.now(UTC).date().isoformat()
+    # Created by a client's first write, the topic would have the broker's timestamps.
+    asyncio.run(ensure_topics(Settings(broker=stream.address, topic_prefix=stream.prefix), ["spend"]))
     unread = reservation(today, 500) | {"entry_id": "stored-before-midnight"}
     stream.send("spend", unread, timestamp=int(time.time() - 86_400) * 1000)
     stream.send("spend", reservation("2026-01-01", 900_000), b"not an entry", reservation(today, 99_000))
