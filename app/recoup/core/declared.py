@@ -53,10 +53,9 @@ def _dropped(decision: Decision) -> list[DroppedClaim]:
 
 def _reading(report: ModelReport) -> Reading:
     """Accepted and rejected alike, so that the guard judges each proposal again."""
+    # jq writes a confidence of 1.0 as 1.
     proposals = tuple(
-        Proposal(
-            each["line"], each["finding"], each["quote"], float(each["confidence"])
-        )  # jq writes 1.0 as 1
+        Proposal(each["line"], each["finding"], each["quote"], float(each["confidence"]), each["tier"])
         for each in (*report["accepted"], *report["rejected"])
     )
     return Reading(
@@ -68,6 +67,7 @@ def _reading(report: ModelReport) -> Reading:
         tokens=Tokens(**report["tokens"]),
         cost_micro_usd=report["cost_micro_usd"],
         detail=report["detail"],
+        strong_model=report["strong_name"],
     )
 
 
