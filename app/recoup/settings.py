@@ -35,6 +35,9 @@ class Settings(BaseModel):
     session_timeout_s: float = Field(10, ge=1, le=300)
     stall_timeout_s: float = Field(60, ge=1, le=86_400)
 
+    board_proxy_secret: SecretStr | None = Field(None, min_length=16)
+    board_user_header: str = Field("X-Forwarded-User", pattern=r"^[A-Za-z0-9_-]+$")
+
     model: str | None = Field(None, max_length=200)
     model_provider: _Provider = "openai-compatible"
     model_base_url: str | None = None
@@ -46,6 +49,7 @@ class Settings(BaseModel):
     model_cache_size: int = Field(100_000, ge=0, le=100_000_000)
     model_budget_usd: Decimal | None = Field(None, ge=0, le=1_000_000_000)
     model_prices: Path | None = None
+    narrative: Literal["template", "model"] = "template"
 
     strong_model: str | None = Field(None, max_length=200)
     strong_model_provider: _Provider | None = None
@@ -74,6 +78,7 @@ class Settings(BaseModel):
         "log_level",
         "model_provider",
         "model_mode",
+        "narrative",
         "model_reasoning",
         "strong_model_provider",
         "strong_model_reasoning",

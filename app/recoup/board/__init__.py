@@ -1,0 +1,1 @@
+"""The analyst's web board: an ordinary consumer of the public topics."""
