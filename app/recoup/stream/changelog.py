@@ -12,9 +12,9 @@ from typing import Protocol
 
 import orjson
 from aiokafka import ConsumerRecord
-from rocksdict import Rdict, WriteBatch
+from rocksdict import Rdict, WriteBatch, WriteOptions
 
-from recoup.stream.publisher import Outgoing
+from recoup.kafka.publisher import Outgoing
 
 _EXPECTED_OFFSET = "at"
 _VOID_KEYS = b"\0void"  # only in the local store
@@ -48,6 +48,9 @@ class TablePartition:
     def __init__(self, db: Rdict, topic: str, partition: int) -> None:
         self._db, self._topic, self._partition = db, topic, partition
         self.lookup = db.get
+        # The changelog is the log: a crash loses whole batches, with their offset, and they are restored.
+        self._unlogged = WriteOptions()
+        self._unlogged.disable_wal = True
 
     @property
     def next_offset(self) -> int:
@@ -91,4 +94,4 @@ class TablePartition:
                 batch.put(key, value)
         batch.put(_VOID_KEYS, orjson.dumps([key.hex() for key in void]))
         batch.put(_LAST_OFFSET, b"%d" % last_offset)
-        self._db.write(batch)
+        self._db.write(batch, self._unlogged)

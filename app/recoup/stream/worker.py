@@ -1,6 +1,7 @@
 """Starts the worker's parts, and stops them on a signal or on the first failure."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -13,19 +14,19 @@ from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
 from recoup.core.stored import NewerFormat
 from recoup.kafka.clients import open_consumer, open_producer
+from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import ensure_topics
 from recoup.metrics import Metrics
+from recoup.model.ledger_topic import keep_ledger
 from recoup.pipeline import Pipeline
+from recoup.probes import Probes, serve
 from recoup.settings import Settings
 from recoup.stream.assignment import Assignments
 from recoup.stream.faust_internals import StreamApp
 from recoup.stream.health import Health
 from recoup.stream.local_state import changelog_identity, state_folder
 from recoup.stream.outlets import Outlets
-from recoup.stream.probes import Probes, serve
-from recoup.stream.publisher import Publisher
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
-from recoup.stream.spend_log import keep_ledger
 from recoup.stream.topology import build_app
 from recoup.stream.wiring import Wiring
 
@@ -55,7 +56,9 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         await stack.enter_async_context(serve(probes, settings))
         wiring = await _connect(stack, settings, metrics)
         identity = await changelog_identity(settings, wiring.internal, wiring.outlets.counts["state"])
-        await stack.enter_async_context(keep_ledger(settings, pipeline, wiring, end))
+        if budget := pipeline.budget:
+            await stack.enter_async_context(keep_ledger(settings, budget, wiring.public, metrics, end))
+            stack.push_async_callback(pipeline.aclose)  # first, as the calls that it cuts short have entries
         folder = stack.enter_context(state_folder(settings, identity))
         follower = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=100))
         ends = EndOffsets(await stack.enter_async_context(open_consumer(settings)))
@@ -66,6 +69,7 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         model = settings.model if pipeline.uses_model else "none: no model is used"
         log.info("starting", extra={"policy": policy.id, "model": model, "http_port": settings.http_port})
 
+        _quieten_collector()
         tasks = [asyncio.create_task(_run_faust(app)), asyncio.create_task(probes.health.watch())]
         for task in tasks:
             task.add_done_callback(lambda done: end(None if done.cancelled() else done.exception()))
@@ -83,7 +87,7 @@ async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) 
         await stack.enter_async_context(
             open_producer(settings, max_batch_size=_NO_BATCH_LIMIT, compression_type=compression)
         )
-        for compression in (None, "lz4")
+        for compression in (None, "snappy")  # aiokafka runs lz4 at its slowest level
     ]
     return Wiring(outlets, Publisher(public), Publisher(internal), metrics)
 
@@ -100,6 +104,12 @@ async def _stop(app: StreamApp, tasks: list["asyncio.Task[None]"]) -> None:
     await app.stop()
     for task in tasks:
         task.cancel()
+
+
+def _quieten_collector() -> None:
+    """A turn allocates thousands of short-lived objects and no cycles; each collection would walk them."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def _exit_at_deadline(status: int) -> None:
