@@ -165,7 +165,7 @@ class FakeModel:
             path=http.path,
             headers={name.lower(): value for name, value in http.headers.items()},
             body=body,
-            findings=json.loads(body["messages"][-1]["content"])["findings"],
+            findings=json.loads(body["messages"][-1]["content"]).get("findings", []),
             at=time.monotonic(),
         )
         self._requests.append(request)

@@ -9,8 +9,9 @@ from typing_extensions import TypedDict
 from recoup.core.messages import TokenCounts
 from recoup.core.reading import Tier
 
-# The first two are modes, and are the cheap tier's. The others say why the strong tier was asked.
-Reason = Literal["always", "unsure", "plan", "restricted", "money", "rejected", "unclear"]
+# The first two are modes, and are the cheap tier's, as is a memo's narrative. The others say why the strong
+# tier was asked.
+Reason = Literal["always", "unsure", "narrative", "plan", "restricted", "money", "rejected", "unclear"]
 
 _DAYS_KEPT = 3
 

@@ -28,6 +28,7 @@ class _Call(BaseModel):
     day: str
     model: str
     tier: str
+    reason: str
     result: str
     tokens: Usage
     usage_known: bool
@@ -136,9 +137,12 @@ class Tally:
         key = call.day, call.model
         if key not in self._days:
             self._days[key] = DaySpent(day=call.day, model=call.model)
-        tier = self._tiers[call.tier, call.model]
-        for spent in (self._days[key], self._total, tier.spent):
+        for spent in (self._days[key], self._total):
             spent.take(call)
+        if call.reason == "narrative":
+            return  # it cannot change a decision, so it says nothing of a tier's worth
+        tier = self._tiers[call.tier, call.model]
+        tier.spent.take(call)
         # An outage says nothing of a model's worth. A useless reply that was paid for does.
         if call.result == "ok" or call.tokens.input:
             tier.packets.add(call.packet_sha256)

@@ -11,7 +11,7 @@ import orjson
 from recoup.core.reading import Tokens
 from recoup.model import responses
 from recoup.model.endpoint import find_endpoint, http_client
-from recoup.model.exchange import REPLY_SCHEMA, output_limit_tokens, question
+from recoup.model.exchange import Exchange
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Unsupported
 from recoup.model.responses import dig, token_count
@@ -26,7 +26,7 @@ class AnthropicMessages:
     def __init__(self, model: str, settings: Settings, prompt: Prompt) -> None:
         endpoint = find_endpoint(settings, "ANTHROPIC", "https://api.anthropic.com")
         self._model = model
-        self._prompt = prompt
+        self._prompt, self._exchange = prompt, prompt.exchange
         self._reasoning = settings.model_reasoning
         self._client = anthropic.AsyncAnthropic(
             base_url=endpoint.url.removesuffix("/messages").removesuffix("/v1"),
@@ -57,7 +57,7 @@ class AnthropicMessages:
             return responses.from_error(error.response, partial(self._blame, request))
         except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
             return responses.from_broken_connection(error)
-        return await responses.from_response(response, partial(_interpret, texts))
+        return await responses.from_response(response, partial(_interpret, self._exchange, texts))
 
     def output_limit(self, texts: Sequence[str], unsupported: Unsupported) -> int:
         return self._request(texts, unsupported)["max_tokens"]
@@ -75,10 +75,10 @@ class AnthropicMessages:
             "messages": [
                 {"role": "user", "content": self._prompt.example_question},
                 {"role": "assistant", "content": [example_reply]},
-                {"role": "user", "content": question(texts)},
+                {"role": "user", "content": self._exchange.question(texts)},
             ],
-            "output_config": {"format": {"type": "json_schema", "schema": REPLY_SCHEMA}},
-            "max_tokens": output_limit_tokens(texts),
+            "output_config": {"format": {"type": "json_schema", "schema": self._exchange.schema}},
+            "max_tokens": self._exchange.output_limit_tokens(texts),
         }
         self._set_reasoning(request, unsupported)
         if dig(request, "thinking", "type") != "disabled":
@@ -106,7 +106,7 @@ class AnthropicMessages:
         return responses.first_named(complaint, {name: name for name, value in sent.items() if value})
 
 
-def _interpret(texts: Sequence[str], message: Any) -> Attempt:
+def _interpret(exchange: Exchange, texts: Sequence[str], message: Any) -> Attempt:
     usage = dig(message, "usage")
     cached = token_count(usage, "cache_read_input_tokens")
     tokens = Tokens(
@@ -123,7 +123,7 @@ def _interpret(texts: Sequence[str], message: Any) -> Attempt:
             return Attempt("cut_off", "cut off", tokens)
         case "schema_enforcement_failed":
             return Attempt("nonsense", "schema not followed", tokens)
-    return responses.from_reply(_text(dig(message, "content")), texts, tokens)
+    return responses.from_reply(_text(dig(message, "content")), exchange, texts, tokens)
 
 
 def _text(blocks: Any) -> str:

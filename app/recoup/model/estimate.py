@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from recoup.core.reading import Tokens
-from recoup.model.exchange import REPLY_SCHEMA, compact_json, question
+from recoup.model.exchange import compact_json
 from recoup.model.prompt import Prompt
 
 # A chat template's markers, and whatever a provider adds to explain the schema.
 _MAX_FRAMING_TOKENS = 512
-_SCHEMA_BYTES = len(compact_json(REPLY_SCHEMA))
 
 _FRAMING_TOKENS = 60
 _REPLY_TOKENS = 6
@@ -21,14 +20,15 @@ _PIECE = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,3}|[^ ]")
 
 def worst_case_tokens(prompt: Prompt, texts: Sequence[str], output_limit: int) -> Tokens:
     """A bound for one attempt: no token is shorter than a byte. `output_limit` includes reasoning."""
-    sent = sum(len(message.encode()) for message in (*_fixed_messages(prompt), question(texts)))
-    return Tokens(input=sent + _SCHEMA_BYTES + _MAX_FRAMING_TOKENS, output=output_limit)
+    exchange = prompt.exchange
+    parts = (*_fixed_messages(prompt), exchange.question(texts), compact_json(exchange.schema))
+    return Tokens(input=sum(len(part.encode()) for part in parts) + _MAX_FRAMING_TOKENS, output=output_limit)
 
 
 def expected_tokens(prompt: Prompt, texts: Sequence[str]) -> Tokens:
     """One attempt that is answered, with no reasoning and nothing cached by the provider."""
     return Tokens(
-        input=_prompt_tokens(prompt) + _count(question(texts)),
+        input=_prompt_tokens(prompt) + _count(prompt.exchange.question(texts)),
         output=_REPLY_TOKENS + _READING_TOKENS * len(texts),
     )
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
 import orjson
@@ -17,7 +18,7 @@ _CLASSES = get_args(ProposedClass)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _closed_object(**properties: object) -> dict[str, object]:
+def closed_object(**properties: object) -> dict[str, object]:
     return {
         "type": "object",
         "properties": properties,
@@ -27,10 +28,10 @@ def _closed_object(**properties: object) -> dict[str, object]:
 
 
 # The same for every call, so a provider compiles it once. Not all of them take ranges: parse() checks those.
-REPLY_SCHEMA = _closed_object(
+REPLY_SCHEMA = closed_object(
     readings={
         "type": "array",
-        "items": _closed_object(
+        "items": closed_object(
             id={"type": "integer"},
             finding={"type": "string", "enum": list(_CLASSES)},
             quote={"type": "string"},
@@ -49,6 +50,17 @@ class Answer(NamedTuple):
 
 class Nonsense(Exception):
     """A reply that holds no answer. The message is in our own words."""
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange:
+    """One kind of call. `parse` raises Nonsense."""
+
+    name: str
+    schema: dict[str, object]
+    question: Callable[[Sequence[str]], str]
+    output_limit_tokens: Callable[[Sequence[str]], int]
+    parse: Callable[[str, Sequence[str]], list[Answer]]
 
 
 def compact_json(value: object) -> str:
@@ -86,15 +98,21 @@ def parse(reply: str, texts: Sequence[str]) -> list[Answer]:
     return [answer for answers in kept.values() for answer in answers]
 
 
-def _readings(reply: str) -> list[Any]:
+READINGS = Exchange("readings", REPLY_SCHEMA, question, output_limit_tokens, parse)
+
+
+def reply_document(reply: str) -> Any:
     # An endpoint that ignores the schema tends to wrap the JSON in a code fence.
     bare = reply.strip().removeprefix("```json").strip("`")
     try:
         # Not orjson: one NaN or lone surrogate should cost one reading, not the whole reply.
-        document = json.loads(bare)
+        return json.loads(bare)
     except (ValueError, RecursionError):
         raise Nonsense("not JSON") from None
-    match document:
+
+
+def _readings(reply: str) -> list[Any]:
+    match reply_document(reply):
         case {"readings": list(readings)}:
             return readings
     raise Nonsense("no usable readings")

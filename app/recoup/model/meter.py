@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from recoup.core.errors import SetupError
 from recoup.core.guard import screen
 from recoup.core.messages import TokenCounts
 from recoup.core.outlook import Outlook
 from recoup.core.packet import Packet
 from recoup.core.reading import Tier, Tokens
-from recoup.core.spend import RateUsed, Reason, Stamp
+from recoup.core.spend import GuardResult, RateUsed, Reason, Stamp
 from recoup.model.batching import Plan, proposals
 from recoup.model.budget import Budget
 from recoup.model.estimate import expected_tokens, worst_case_tokens
 from recoup.model.prices import Rate
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Permit, SpendObserver
+from recoup.settings import Settings
 
 
 class Subject(NamedTuple):
@@ -39,29 +41,42 @@ class Tariff(NamedTuple):
         return self.rate.cost_micro_usd(tokens) if self.rate else None
 
 
-@dataclass
-class PacketMeter:
-    """For one packet's calls to one tier. `reasons` says, by line, why that tier is asked."""
+def required_rate(settings: Settings, prices: Mapping[str, Rate]) -> Rate | None:
+    """A budget cannot be kept without one."""
+    rate = prices.get(settings.model or "")
+    if rate is None and settings.model_budget_usd is not None:
+        raise SetupError(
+            f"RECOUP_MODEL_BUDGET_USD: {settings.model!r} has no price; give it one in RECOUP_MODEL_PRICES"
+        )
+    return rate
 
-    subject: Subject
+
+class Purpose(NamedTuple):
+    """What an attempt was for, and what came of it."""
+
+    reason: Reason
+    findings: int
+    expected: Tokens
+    guard: GuardResult
+    packet_sha256: str
+    changed_answer: bool
+
+
+class Till(NamedTuple):
+    """Prices and books one model's attempts, whatever they ask."""
+
     tariff: Tariff
-    plan: Plan
-    reasons: Mapping[int, Reason]
     budget: Budget
     observer: SpendObserver | None
-    spent_micro_usd: int = field(default=0, init=False)
 
     async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
         worst = self.tariff.cost_micro_usd(worst_case_tokens(self.tariff.prompt, texts, output_limit))
         return Permit(worst, await self.budget.reserve(worst or 0))
 
-    def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
-        tariff, subject = self.tariff, self.subject
-        lines = sorted({line for text in texts for line in self._lines_of[text]})
-        asked = self.plan._replace(pieces={line: self.plan.pieces[line] for line in lines})
-        screened = screen(proposals(asked, attempt.answers), subject.packet.lines, subject.confidence_floor)
-        refused = {proposal.line for proposal, _ in screened.rejected} - {None, *screened.accepted}
-        expected, cost = expected_tokens(tariff.prompt, texts), tariff.cost_micro_usd(attempt.tokens)
+    def record(self, purpose: Purpose, permit: Permit, attempt: Attempt, seconds: float) -> int:
+        """Returns the cost, or 0 if the model has no price."""
+        tariff = self.tariff
+        cost = tariff.cost_micro_usd(attempt.tokens)
         stamp: Stamp = self.budget.stamp()
         self.budget.log.write(
             {
@@ -70,26 +85,56 @@ class PacketMeter:
                 "kind": "call",
                 "model": tariff.model,
                 "tier": tariff.tier,
-                "reason": self.reasons[lines[0]],
+                "reason": purpose.reason,
                 "result": attempt.result,
-                "findings": len(texts),
+                "findings": purpose.findings,
                 "tokens": _counts(attempt.tokens),
                 "usage_known": attempt.usage_known,
-                "estimated_tokens": _counts(expected),
-                "estimated_cost_micro_usd": tariff.cost_micro_usd(expected),
+                "estimated_tokens": _counts(purpose.expected),
+                "estimated_cost_micro_usd": tariff.cost_micro_usd(purpose.expected),
                 "rate": _rate_used(tariff.rate) if tariff.rate else None,
                 "cost_micro_usd": cost,
                 "charged_micro_usd": _charge(cost, permit, attempt),
                 "reservation_id": permit.reservation["entry_id"] if permit.reservation else None,
                 "latency_ms": round(seconds * 1000),
-                "guard": {"accepted": len(screened.accepted), "rejected": len(refused)},
-                "packet_sha256": subject.sha256,
-                "changed_answer": bool(screened.accepted) and subject.outlook.take(screened.accepted),
+                "guard": purpose.guard,
+                "packet_sha256": purpose.packet_sha256,
+                "changed_answer": purpose.changed_answer,
             }
         )
-        self.spent_micro_usd += cost or 0
         if self.observer and cost is not None:
             self.observer.model_cost(tariff.model, cost)
+        return cost or 0
+
+
+@dataclass
+class PacketMeter:
+    """For one packet's calls to one tier. `reasons` says, by line, why that tier is asked."""
+
+    subject: Subject
+    till: Till
+    plan: Plan
+    reasons: Mapping[int, Reason]
+    spent_micro_usd: int = field(default=0, init=False)
+
+    async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
+        return await self.till.reserve(texts, output_limit)
+
+    def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
+        tariff, subject = self.till.tariff, self.subject
+        lines = sorted({line for text in texts for line in self._lines_of[text]})
+        asked = self.plan._replace(pieces={line: self.plan.pieces[line] for line in lines})
+        screened = screen(proposals(asked, attempt.answers), subject.packet.lines, subject.confidence_floor)
+        refused = {proposal.line for proposal, _ in screened.rejected} - {None, *screened.accepted}
+        purpose = Purpose(
+            reason=self.reasons[lines[0]],
+            findings=len(texts),
+            expected=expected_tokens(tariff.prompt, texts),
+            guard={"accepted": len(screened.accepted), "rejected": len(refused)},
+            packet_sha256=subject.sha256,
+            changed_answer=bool(screened.accepted) and subject.outlook.take(screened.accepted),
+        )
+        self.spent_micro_usd += self.till.record(purpose, permit, attempt, seconds)
 
     @cached_property
     def _lines_of(self) -> Mapping[str, list[int]]:

@@ -12,7 +12,7 @@ import orjson
 from recoup.core.reading import Tokens
 from recoup.model import responses
 from recoup.model.endpoint import find_endpoint, http_client
-from recoup.model.exchange import REPLY_SCHEMA, output_limit_tokens, question
+from recoup.model.exchange import Exchange
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Unsupported
 from recoup.model.responses import dig, token_count
@@ -30,7 +30,7 @@ class OpenAIChat:
     def __init__(self, model: str, settings: Settings, prompt: Prompt) -> None:
         endpoint = find_endpoint(settings, "OPENAI", "https://api.openai.com/v1")
         self._model = model
-        self._prompt = prompt
+        self._prompt, self._exchange = prompt, prompt.exchange
         self._reasoning = settings.model_reasoning
         self._client = openai.AsyncOpenAI(
             base_url=endpoint.url.removesuffix("/chat/completions"),
@@ -62,10 +62,12 @@ class OpenAIChat:
             return responses.from_error(error.response, partial(self._blame, request))
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             return responses.from_broken_connection(error)
-        return await responses.from_response(response, partial(_interpret, texts))
+        return await responses.from_response(response, partial(_interpret, self._exchange, texts))
 
     def output_limit(self, texts: Sequence[str], unsupported: Unsupported) -> int:
-        return output_limit_tokens(texts) + responses.reasoning_room_tokens(self._effort(unsupported))
+        return self._exchange.output_limit_tokens(texts) + responses.reasoning_room_tokens(
+            self._effort(unsupported)
+        )
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -77,11 +79,11 @@ class OpenAIChat:
                 {"role": "system", "content": self._prompt.instructions},
                 {"role": "user", "content": self._prompt.example_question},
                 {"role": "assistant", "content": self._prompt.example_reply},
-                {"role": "user", "content": question(texts)},
+                {"role": "user", "content": self._exchange.question(texts)},
             ],
             "response_format": {
                 "type": "json_schema",
-                "json_schema": {"name": "readings", "strict": True, "schema": REPLY_SCHEMA},
+                "json_schema": {"name": self._exchange.name, "strict": True, "schema": self._exchange.schema},
             },
         }
         if "json_schema" in unsupported:
@@ -119,7 +121,7 @@ class OpenAIChat:
         return responses.first_named(complaint, suspects)
 
 
-def _interpret(texts: Sequence[str], completion: Any) -> Attempt:
+def _interpret(exchange: Exchange, texts: Sequence[str], completion: Any) -> Attempt:
     usage = dig(completion, "usage")
     tokens = Tokens(
         input=token_count(usage, "prompt_tokens"),
@@ -132,4 +134,4 @@ def _interpret(texts: Sequence[str], completion: Any) -> Attempt:
         return Attempt("refused", "refused", tokens)
     if dig(choice, "finish_reason") == "length":
         return Attempt("cut_off", "cut off", tokens)
-    return responses.from_reply(dig(choice, "message", "content"), texts, tokens)
+    return responses.from_reply(dig(choice, "message", "content"), exchange, texts, tokens)

@@ -18,7 +18,7 @@ from recoup.model.batching import TOO_LONG, plan_calls, proposals
 from recoup.model.breaker import Breaker
 from recoup.model.budget import Budget
 from recoup.model.cache import AnswerCache
-from recoup.model.meter import PacketMeter, Subject, Tariff
+from recoup.model.meter import PacketMeter, Subject, Tariff, Till, required_rate
 from recoup.model.prices import load_prices
 from recoup.model.prompt import load_prompt
 from recoup.model.provider import SpendObserver
@@ -91,10 +91,7 @@ class PacketReader:
 
     def _open_tier(self, settings: Settings) -> ModelTier:
         model = settings.model or ""
-        if settings.model_budget_usd is not None and model not in self._prices:
-            raise SetupError(
-                f"RECOUP_MODEL_BUDGET_USD: {model!r} has no price; give it one in RECOUP_MODEL_PRICES"
-            )
+        required_rate(settings, self._prices)
         provider = open_provider(model, settings, self._prompt)
         reader = FindingReader(
             model, self._prompt.version, provider, settings, self._observer, self._slots, Breaker(model)
@@ -141,7 +138,7 @@ class PacketReader:
         model = tier.reader.model
         plan = plan_calls({line: subject.packet.lines[line].finding for line in reasons})
         tariff = Tariff(name, model, self._prompt, self._prices.get(model))
-        job.meter = meter = PacketMeter(subject, tariff, plan, reasons, self.budget, self._observer)
+        job.meter = meter = PacketMeter(subject, Till(tariff, self.budget, self._observer), plan, reasons)
         heard = await tier.ask(plan, job)
         if self._observer:
             self._observer.model_cache_hits(model, heard.reused)

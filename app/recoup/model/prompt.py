@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from recoup.bundled import bundled
 from recoup.core.errors import SetupError
-from recoup.model.exchange import compact_json, question
+from recoup.model.exchange import READINGS, Exchange, compact_json, question
 
 
 class Prompt(NamedTuple):
@@ -13,6 +13,11 @@ class Prompt(NamedTuple):
     instructions: str
     example_question: str
     example_reply: str
+
+    @property
+    def exchange(self) -> Exchange:
+        """Not a field: a prompt's fields are its words, which saved plans are checked against."""
+        return READINGS
 
 
 def load_prompt() -> Prompt:

@@ -36,6 +36,7 @@ class Attempt(NamedTuple):
     retry_after_s: float | None = None
     unsupported: str | None = None  # what to leave out next time
     is_free: bool = False  # the request never arrived, or was turned away
+    reply: str = ""  # whole, if the result is ok
 
     @property
     def usage_known(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import httpx2
 
 from recoup.core.reading import Tokens
-from recoup.model.exchange import Nonsense, parse
+from recoup.model.exchange import Exchange, Nonsense
 from recoup.model.provider import Attempt, CallResult
 
 MAX_RESPONSE_BYTES = 1024 * 1024
@@ -50,11 +50,11 @@ async def from_response(response: httpx2.Response, interpret: Callable[[Any], At
     return interpret(document)
 
 
-def from_reply(reply: object, texts: Sequence[str], tokens: Tokens) -> Attempt:
+def from_reply(reply: object, exchange: Exchange, texts: Sequence[str], tokens: Tokens) -> Attempt:
     if not reply or not isinstance(reply, str):
         return Attempt("nonsense", "empty reply", tokens)
     try:
-        return Attempt("ok", None, tokens, parse(reply, texts))
+        return Attempt("ok", None, tokens, exchange.parse(reply, texts), reply=reply)
     except Nonsense as nonsense:
         return Attempt("nonsense", str(nonsense), tokens)
 

@@ -21,9 +21,9 @@ from recoup.core.state import State
 from recoup.core.stored import unpack_event
 from recoup.core.turn import OUTBOX, Commit, Turn, load_progress, unsent_outputs
 from recoup.kafka.partitioning import partition_for
+from recoup.kafka.publisher import Outgoing
 from recoup.stream.changelog import TablePartition
 from recoup.stream.ledger import Fetch
-from recoup.stream.publisher import Outgoing
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
 from recoup.stream.wiring import Wiring
 

@@ -13,11 +13,11 @@ from aiokafka import ConsumerRecord
 
 from recoup.core.errors import SetupError
 from recoup.core.stored import pack, unpack
+from recoup.kafka.publisher import Publisher
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.settings import Settings
 from recoup.stream.changelog import stamped
-from recoup.stream.publisher import Publisher
 
 _IDENTITY = re.compile(rb'\["identity","([0-9a-f]{32})"\]')
 

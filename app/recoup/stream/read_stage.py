@@ -17,9 +17,9 @@ from recoup.core.events import Origin, Reviewed, Upheld
 from recoup.core.stored import pack_event
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import read_review, read_verdict
+from recoup.kafka.publisher import Outgoing
 from recoup.pipeline import Pipeline
 from recoup.stream.ledger import Fetch
-from recoup.stream.publisher import Outgoing
 from recoup.stream.wiring import Wiring
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from recoup.core.errors import Refusal
 from recoup.core.events import Origin
 from recoup.core.stored import unpack
 from recoup.core.turn import Output
+from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.metrics import Metrics
 from recoup.stream.outlets import Outlets
-from recoup.stream.publisher import Outgoing, Publisher
 
 log = logging.getLogger(__name__)
 

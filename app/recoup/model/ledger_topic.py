@@ -1,4 +1,4 @@
-"""The spend topic as the ledger: written in order, and followed by every worker that has a budget."""
+"""The spend topic as the ledger: written in order, and followed by every process that has a budget."""
 
 import asyncio
 import logging
@@ -13,11 +13,11 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from recoup.core.alerts import general_alert
 from recoup.core.spend import Entry, parse_entry
 from recoup.kafka.clients import open_consumer, unreachable
+from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.kafka.reading import STALL_TIMEOUT_S
-from recoup.pipeline import Pipeline
+from recoup.kafka.topics import topic_name
+from recoup.metrics import Metrics
 from recoup.settings import Settings
-from recoup.stream.publisher import Outgoing
-from recoup.stream.wiring import Wiring
 
 if TYPE_CHECKING:
     from recoup.model.budget import Budget
@@ -30,13 +30,14 @@ _LAST_WRITE_S = 3
 
 @asynccontextmanager
 async def keep_ledger(
-    settings: Settings, pipeline: Pipeline, wiring: Wiring, fail: Callable[[BaseException | None], None]
+    settings: Settings,
+    budget: "Budget",
+    publisher: Publisher,
+    metrics: Metrics,
+    fail: Callable[[BaseException | None], None],
 ) -> AsyncIterator[None]:
-    """Enters once the day's spend so far is known."""
-    if (budget := pipeline.budget) is None:
-        yield
-        return
-    budget.log = topic = SpendTopic(wiring)
+    """Enters once the day's spend so far is known. End all calls before leaving: they write entries too."""
+    budget.log = topic = SpendTopic(settings, publisher, metrics)
 
     def watch(task: "asyncio.Task[None]") -> None:
         stack.callback(task.cancel)
@@ -47,21 +48,21 @@ async def keep_ledger(
         if budget.limit_micro_usd is not None:
             consumer = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=_POLL_MS))
             try:
-                await _read_today(consumer, TopicPartition(wiring.outlets.names["spend"], 0), budget)
+                await _read_today(consumer, TopicPartition(topic.name, 0), budget)
             except TimeoutError:
                 raise unreachable(settings) from None
             watch(asyncio.create_task(_follow(consumer, budget)))
         try:
             yield
         finally:
-            await pipeline.aclose()  # the calls that this cuts short have entries too
             with suppress(TimeoutError):
                 await asyncio.wait_for(topic.acknowledged(), _LAST_WRITE_S)
 
 
 class SpendTopic:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
+    def __init__(self, settings: Settings, publisher: Publisher, metrics: Metrics) -> None:
+        self.name, self._alerts_topic = topic_name(settings, "spend"), topic_name(settings, "alerts")
+        self._publisher, self._metrics = publisher, metrics
         self._alerts: list[Outgoing] = []
         self._entries: list[Outgoing] = []
         self._wake = asyncio.Event()
@@ -69,7 +70,7 @@ class SpendTopic:
         self._last_sent: asyncio.Event | None = None  # for the latest write, queued or on its way
 
     def write(self, entry: Entry) -> None:
-        self._entries.append(Outgoing(self._wiring.outlets.names["spend"], 0, None, orjson.dumps(entry)))
+        self._entries.append(Outgoing(self.name, 0, None, orjson.dumps(entry)))
         self._last_sent = self._next_sent
         self._wake.set()
 
@@ -88,9 +89,8 @@ class SpendTopic:
             "Packets whose calls do not fit are decided without them, and say so."
         )
         alert = general_alert("budget_spent", day, message)
-        topic = self._wiring.outlets.names["alerts"]
-        self._alerts.append(Outgoing(topic, 0, alert["alert_id"].encode(), orjson.dumps(alert)))
-        self._wiring.metrics.alerted("budget_spent")
+        self._alerts.append(Outgoing(self._alerts_topic, 0, alert["alert_id"].encode(), orjson.dumps(alert)))
+        self._metrics.alerted("budget_spent")
         log.warning("the day's model budget is spent", extra={"day": day})
 
     async def run(self) -> None:
@@ -99,8 +99,8 @@ class SpendTopic:
             self._wake.clear()
             alerts, entries, sent = self._alerts, self._entries, self._next_sent
             self._alerts, self._entries, self._next_sent = [], [], asyncio.Event()
-            await self._wiring.public.send(alerts)
-            await self._wiring.public.send(entries)
+            await self._publisher.send(alerts)
+            await self._publisher.send(entries)
             sent.set()
 
 

@@ -1,14 +1,24 @@
-"""The worker's HTTP side: /metrics, /healthz and /readyz, and nothing else."""
+"""A service's HTTP side: /metrics, /healthz and /readyz, and nothing else."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Protocol
 
 from aiohttp import web
 
 from recoup.core.errors import SetupError
 from recoup.metrics import CONTENT_TYPE, Metrics
 from recoup.settings import Settings
-from recoup.stream.health import Health
+
+
+class Health(Protocol):
+    @property
+    def ready(self) -> bool: ...
+
+    @property
+    def stall(self) -> str | None: ...
+
+    def update_lag(self) -> None: ...
 
 
 class Probes:
@@ -33,7 +43,9 @@ class Probes:
 
 
 @asynccontextmanager
-async def serve(probes: Probes, settings: Settings) -> AsyncIterator[None]:
+async def serve(
+    probes: Probes, settings: Settings, port_name: str = "RECOUP_HTTP_PORT"
+) -> AsyncIterator[None]:
     app = web.Application()
     app.add_routes(
         [
@@ -50,7 +62,7 @@ async def serve(probes: Probes, settings: Settings) -> AsyncIterator[None]:
         except OSError as error:
             address = f"{settings.http_host}:{settings.http_port}"
             raise SetupError(
-                f"RECOUP_HTTP_HOST and RECOUP_HTTP_PORT: cannot listen on {address} ({error.strerror})"
+                f"RECOUP_HTTP_HOST and {port_name}: cannot listen on {address} ({error.strerror})"
             ) from None
         yield
     finally:
