@@ -13,6 +13,7 @@ import orjson
 from aiokafka import ConsumerRecord
 
 from recoup.cli import views
+from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.topics import topic_name
@@ -96,5 +97,7 @@ def _alert_line(alert: Alert) -> str:
     return views.safe("  ".join(filter(None, cells)))
 
 
-def _memo_line(memo: dict[str, Any]) -> str:
-    return views.safe(f"{memo['packet_id']}  {memo['status']}  {memo['memo_id']}  {memo['text']}")
+def _memo_line(memo: MemoMessage) -> str:
+    total = views.money(memo["total_cents"], memo["currency"]) if memo["status"] == "draft" else None
+    cells = (memo["packet_id"], memo["supplier"], memo["status"], total, f"revision {memo['revision']}")
+    return views.safe("  ".join(filter(None, (*cells, memo["upheld_notice"]))))

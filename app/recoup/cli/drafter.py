@@ -1,0 +1,27 @@
+"""`recoup drafter`: the memo-drafting consumer."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from recoup.logs import configure_logs
+from recoup.rulebook import load_policy
+from recoup.settings import load_settings
+
+
+@click.command("drafter")
+@click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz, /readyz and /metrics here.")
+@click.option(
+    "--policy",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="The rulebook whose supplier restrictions apply, instead of RECOUP_POLICY or SRA-2026.",
+)
+def command(port: int | None, policy: Path | None) -> None:
+    """Turn each current DRAFT into a memo on the memos topic, until SIGTERM or Ctrl-C."""
+    settings = load_settings()
+    rulebook = load_policy(policy or settings.policy)
+    configure_logs(settings.log_level)
+    from recoup.memos.service import run_drafter
+
+    asyncio.run(run_drafter(settings, rulebook, port))

@@ -1,0 +1,1 @@
+"""The drafter: a plain consumer that turns current DRAFT decisions into memos."""

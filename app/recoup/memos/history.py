@@ -1,0 +1,72 @@
+"""From what has happened to one packet, whether its memo needs another revision. No I/O."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from recoup.core.memo import Method, Verdict, answered_version
+
+
+class Draft(NamedTuple):
+    """A DRAFT decision or, if `published`, the first memo made of it."""
+
+    version: int
+    at_ms: int
+    published: bool
+    total_cents: int
+    credits_cents: int
+    currency: str
+
+
+class Said(NamedTuple):
+    """A verdict, with the decision version that it names."""
+
+    verdict: Verdict
+    version: int | None
+    at_ms: int
+
+
+class Narrative(NamedTuple):
+    text: str
+    method: Method = "template"
+    precedent_count: int = 0
+
+
+class LastMemo(NamedTuple):
+    revision: int
+    is_draft: bool
+    version: int
+    upheld_version: int | None
+    currency: str
+    narrative: Narrative
+
+
+def answered(drafts: Sequence[Draft], said: Said) -> Draft | None:
+    """A verdict that names no version is about the last memo, which may lag the last decision."""
+    pools = [drafts] if said.version else [[draft for draft in drafts if draft.published], drafts]
+    for pool in pools:
+        version = answered_version(((each.version, each.at_ms) for each in pool), said.version, said.at_ms)
+        if version is not None:
+            return next(draft for draft in pool if draft.version == version)
+    return None
+
+
+def already_upheld(drafts: Sequence[Draft], verdicts: Sequence[Said], version: int) -> Draft | None:
+    """The earlier draft that stands upheld. A verdict on `version` itself never rewrites what it answers."""
+    upheld: Draft | None = None
+    for said in verdicts:
+        draft = answered(drafts, said)
+        if draft is None or draft.version >= version:
+            continue
+        if said.verdict != "upheld":
+            upheld = None
+        elif upheld is None or draft.version > upheld.version:
+            upheld = draft
+    return upheld
+
+
+def needs_revision(last: LastMemo | None, version: int, is_draft: bool, upheld: Draft | None) -> bool:
+    if last is None:
+        return is_draft
+    if version != last.version:
+        return version > last.version and (is_draft or last.is_draft)
+    return is_draft and last.is_draft and last.upheld_version != (upheld.version if upheld else None)

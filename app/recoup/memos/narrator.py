@@ -1,0 +1,139 @@
+"""Asks a model to adapt a narrative, through the reader's cap, breaker, budget and ledger."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from recoup.core.policy import Policy
+from recoup.core.routing import may_send
+from recoup.memos.guard import fault_in, masked, tidy
+from recoup.memos.history import Narrative
+from recoup.memos.records import Decided
+from recoup.memos.wording import Instructions, Precedent, fill
+from recoup.model.breaker import Breaker
+from recoup.model.budget import Budget
+from recoup.model.estimate import expected_tokens
+from recoup.model.exchange import Answer, Exchange, Nonsense, closed_object, compact_json, reply_document
+from recoup.model.meter import Purpose, Tariff, Till, required_rate
+from recoup.model.prices import load_prices
+from recoup.model.prompt import Prompt
+from recoup.model.provider import Attempt, Permit, SpendObserver
+from recoup.model.reader import FindingReader, Job, open_provider
+from recoup.model.slots import Slots
+from recoup.settings import Settings
+
+log = logging.getLogger(__name__)
+
+MAX_PRECEDENTS = 3
+_EXPECTED_OUTPUT_TOKENS = 100
+_MAX_OUTPUT_TOKENS = 600
+
+
+class Narrator:
+    """Give `budget` a ledger before the first call."""
+
+    def __init__(
+        self, settings: Settings, policy: Policy, written: Instructions, observer: SpendObserver | None = None
+    ) -> None:
+        model, prompt = settings.model or "", _prompt(written)
+        self._settings, self._policy = settings, policy
+        self.window = settings.model_concurrency
+        self.budget = Budget(settings.model_budget_micro_usd)
+        rate = required_rate(settings, load_prices(settings.model_prices))
+        self._till = Till(Tariff("cheap", model, prompt, rate), self.budget, observer)
+        self._slots = Slots(settings.model_concurrency)
+        provider = open_provider(model, settings, prompt)
+        self._caller = FindingReader(
+            model, prompt.version, provider, settings, observer, self._slots, Breaker(model)
+        )
+        if observer and self.budget.limit_micro_usd is not None:
+            observer.watch_budget(lambda: self.budget.left_micro_usd)
+
+    def choose(self, supplier: str, candidates: Iterable[Precedent]) -> list[str]:
+        """The precedents that may be sent for this supplier's memo, masked. With none, make no call."""
+        if not self._may_send(supplier):
+            return []
+        allowed = (each for each in candidates if self._may_send(each.supplier))
+        return [masked(each) for each in islice(allowed, MAX_PRECEDENTS)]
+
+    async def adapt(self, decision: Decided, draft: str, precedents: Sequence[str]) -> Narrative | None:
+        """None if the model fails or the guard objects. Returns once the ledger has the call."""
+        job = Job(self._slots.ticket(), self._settings.model_timeout_s)
+        job.meter = _Meter(self._till, decision["packet_sha256"])
+        attempts = [Attempt("timeout", "timeout")]
+        await self._caller.ask([[draft, *precedents]], job, lambda _, attempt: attempts.append(attempt))
+        await self.budget.log.acknowledged()
+        if cause := _objection(attempts[-1]):
+            log.warning(
+                "the template is used", extra={"cause": cause, "decision_id": decision["decision_id"]}
+            )
+            return None
+        return Narrative(fill(_narrative(attempts[-1].reply), decision), "model", len(precedents))
+
+    async def aclose(self) -> None:
+        await self._caller.aclose()
+
+    def _may_send(self, supplier: str) -> bool:
+        return may_send(self._policy, supplier, self._settings.model_url)
+
+
+class _Meter(NamedTuple):
+    till: Till
+    packet_sha256: str
+
+    async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
+        return await self.till.reserve(texts, output_limit)
+
+    def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
+        accepted = _objection(attempt) is None
+        purpose = Purpose(
+            reason="narrative",
+            findings=0,
+            expected=expected_tokens(self.till.tariff.prompt, texts)._replace(output=_EXPECTED_OUTPUT_TOKENS),
+            guard={"accepted": int(accepted), "rejected": int(attempt.result == "ok" and not accepted)},
+            packet_sha256=self.packet_sha256,
+            changed_answer=False,
+        )
+        self.till.record(purpose, permit, attempt, seconds)
+
+
+def _objection(attempt: Attempt) -> str | None:
+    return fault_in(_narrative(attempt.reply)) if attempt.result == "ok" else attempt.detail or attempt.result
+
+
+def _narrative(reply: str) -> str:
+    match reply_document(reply):
+        case {"narrative": str(text)}:
+            return tidy(text)
+    raise Nonsense("no narrative")
+
+
+def _check(reply: str, _: Sequence[str]) -> list[Answer]:
+    """A narrative is taken from the attempt's reply: it holds no readings."""
+    _narrative(reply)
+    return []
+
+
+def _question(texts: Sequence[str]) -> str:
+    return compact_json({"draft": texts[0], "precedents": list(texts[1:])})
+
+
+_SCHEMA = closed_object(narrative={"type": "string"})
+_EXCHANGE = Exchange("narrative", _SCHEMA, _question, lambda _: _MAX_OUTPUT_TOKENS, _check)
+
+
+class _NarrativePrompt(Prompt):
+    @property
+    def exchange(self) -> Exchange:
+        return _EXCHANGE
+
+
+def _prompt(written: Instructions) -> Prompt:
+    example = written.example
+    return _NarrativePrompt(
+        written.version,
+        written.instructions.strip(),
+        _question([example.draft, *example.precedents]),
+        compact_json({"narrative": example.narrative}),
+    )

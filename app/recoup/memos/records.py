@@ -1,0 +1,90 @@
+"""What the drafter needs of a decision and of a memo. It asks no more, so a later release's still read."""
+
+from typing import Literal, TypeVar, cast
+
+import orjson
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
+from recoup.core.memo import Method
+from recoup.core.messages import Citation, ClaimPeriod, PriorCredit, Terms
+from recoup.core.vocabulary import Exclusion, LineExclusion, Memo
+
+Shape = TypeVar("Shape")
+
+
+class DecidedLine(TypedDict):
+    index: int
+    claim: str
+    part: str
+    repair_date: str
+    parts_cents: int
+    labour_cents: int
+    parts_share_cents: int
+    labour_share_cents: int
+    recoverable_cents: int
+    counted: bool
+    exclusions: list[LineExclusion]
+    quote: str | None
+
+
+class Decided(TypedDict):
+    decision_id: str
+    version: int
+    packet_id: str
+    supplier: str
+    part: str | None
+    commodity: str | None
+    period: ClaimPeriod | None
+    currency: str | None
+    recoverable_cents: int
+    credits_cents: int
+    exclusion: Exclusion
+    memo: Memo
+    why: str
+    grade: Literal["machine-generated", "reviewed"]
+    citation: Citation | None
+    agreement: Terms | None
+    lines: list[DecidedLine]
+    credits: list[PriorCredit]
+    packet_sha256: str
+
+
+class Published(TypedDict):
+    memo_id: str
+    revision: int
+    status: Literal["draft", "withdrawn"]
+    supplier: str
+    part: str | None
+    commodity: str | None
+    exclusion: Exclusion
+    decision_version: int
+    currency: str
+    total_cents: int
+    credits_cents: int
+    upheld_version: int | None
+    narrative: str
+    method: Method
+    precedent_count: int
+
+
+_DECIDED, _PUBLISHED = TypeAdapter(Decided), TypeAdapter(Published)
+
+
+def read_decision(value: bytes) -> Decided:
+    """Raises ValueError."""
+    decision = _read(_DECIDED, value)
+    if decision["memo"] == "DRAFT" and not decision["currency"]:
+        raise ValueError("a DRAFT has a currency")
+    return decision
+
+
+def read_memo(value: bytes) -> Published:
+    """Raises ValueError."""
+    return _read(_PUBLISHED, value)
+
+
+def _read(shape: TypeAdapter[Shape], value: bytes) -> Shape:
+    record = orjson.loads(value)
+    shape.validate_python(record, strict=True)
+    return cast(Shape, record)

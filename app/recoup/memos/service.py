@@ -1,0 +1,128 @@
+"""Starts the drafter's parts, and stops them on a signal or on the first failure."""
+
+import asyncio
+import logging
+import signal
+import sqlite3
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing
+from typing import TYPE_CHECKING
+
+from aiokafka import TopicPartition
+
+from recoup.core.errors import SetupError
+from recoup.core.policy import Policy
+from recoup.kafka.clients import open_consumer, open_producer
+from recoup.kafka.publisher import Publisher
+from recoup.kafka.topics import ensure_topics, topic_name
+from recoup.memos.drafter import Drafter, DrafterMetrics, Outlet
+from recoup.memos.feed import POLL_MS, Feed
+from recoup.memos.planner import Planner
+from recoup.memos.store import Store
+from recoup.memos.wording import Wording, load_wording
+from recoup.model.ledger_topic import keep_ledger
+from recoup.settings import Settings
+
+if TYPE_CHECKING:
+    from recoup.memos.narrator import Narrator
+
+log = logging.getLogger(__name__)
+
+_NO_BATCH_LIMIT = 2**30  # the publisher sizes batches
+
+
+async def run_drafter(settings: Settings, policy: Policy, port: int | None) -> None:
+    """Returns after SIGTERM or SIGINT. Raises SetupError if it cannot start or go on."""
+    failures: list[BaseException] = []
+
+    def end(cause: BaseException | None = None) -> None:
+        if cause:
+            failures.append(cause)
+        if not work.cancelling():
+            work.cancel()
+
+    work = asyncio.create_task(_work(settings, policy, port, end))
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(stop_signal, end)
+    try:
+        await work
+    except asyncio.CancelledError:
+        if failures:
+            raise SetupError(f"the spend ledger stopped on {type(failures[0]).__name__}") from None
+    except sqlite3.OperationalError as error:
+        raise SetupError(f"the drafter's temporary file, in TMPDIR: {error}") from None
+    log.info("stopped")
+
+
+async def _work(
+    settings: Settings, policy: Policy, port: int | None, fail: Callable[[BaseException | None], None]
+) -> None:
+    metrics, wording = DrafterMetrics(), load_wording()
+    narrator = _narrator(settings, policy, wording, metrics)
+    async with AsyncExitStack() as stack:
+        watch = await _serve_probes(stack, settings, metrics, port) if port else None
+        names = ["decisions", "memos", "verdicts", *(("spend", "alerts") if narrator else ())]
+        counts = await ensure_topics(settings, names)
+        producer = await stack.enter_async_context(open_producer(settings, max_batch_size=_NO_BATCH_LIMIT))
+        publisher, store = Publisher(producer), stack.enter_context(closing(Store()))
+        if narrator:
+            stack.push_async_callback(narrator.aclose)
+            await stack.enter_async_context(keep_ledger(settings, narrator.budget, publisher, metrics, fail))
+        planner = Planner(store, wording.template, narrator)
+        stack.push_async_callback(planner.aclose)
+        decisions, history = await _open_feeds(stack, settings, counts, store)
+        outlet = Outlet(publisher, topic_name(settings, "memos"), counts["memos"], metrics)
+        drafter = Drafter(decisions, history, store, planner, outlet, settings.stall_timeout_s)
+        decisions.consumer.subscribe([topic_name(settings, "decisions")], listener=drafter)
+        if watch:
+            watch(drafter)
+        log.info("starting", extra={"narrative": "model" if narrator else "template"})
+        await drafter.run()
+
+
+def _narrator(
+    settings: Settings, policy: Policy, wording: Wording, metrics: DrafterMetrics
+) -> "Narrator | None":
+    if settings.narrative == "template" or settings.model_mode == "off":
+        return None
+    if settings.model is None:
+        raise SetupError("RECOUP_NARRATIVE: `model` needs RECOUP_MODEL")
+    from recoup.memos.narrator import Narrator
+
+    return Narrator(settings, policy, wording.prompt, metrics)
+
+
+async def _serve_probes(
+    stack: AsyncExitStack, settings: Settings, metrics: DrafterMetrics, port: int
+) -> Callable[[Drafter], None]:
+    from recoup.probes import Probes, serve
+
+    probes = Probes(metrics)
+    await stack.enter_async_context(serve(probes, settings.model_copy(update={"http_port": port}), "--port"))
+
+    def watch(drafter: Drafter) -> None:
+        probes.health = drafter
+
+    return watch
+
+
+async def _open_feeds(
+    stack: AsyncExitStack, settings: Settings, counts: dict[str, int], store: Store
+) -> tuple[Feed, Feed]:
+    session_ms = int(settings.session_timeout_s * 1000)
+    group = {
+        "group_id": topic_name(settings, "drafter"),
+        "session_timeout_ms": session_ms,
+        "heartbeat_interval_ms": min(session_ms // 3, 1000),
+    }
+    # A short wait, because a request for the end offsets queues behind the fetch in hand.
+    history = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=POLL_MS))
+    history.assign(
+        [
+            TopicPartition(topic_name(settings, name), index)
+            for name in ("memos", "verdicts")
+            for index in range(counts[name])
+        ]
+    )
+    decisions = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=POLL_MS, **group))
+    return Feed(decisions, store), Feed(history, store)

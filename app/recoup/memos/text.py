@@ -1,0 +1,114 @@
+"""A memo as a plain-text document. Packet text cannot pass for a line of the memo or steer a terminal."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from recoup.core.memo import MemoMessage
+from recoup.core.messages import Terms
+from recoup.core.money import format_money
+
+_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_HEADINGS = ("Claim", "Part", "Repaired", "Parts", "Share", "Labour", "Share", "Recovers")
+_MAX_PADDING_CHARS = 40
+
+
+def render(memo: MemoMessage) -> str:
+    opening = [memo["upheld_notice"]] if memo["upheld_notice"] else []
+    sections = [opening, [_title(memo)], _facts(memo), [memo["narrative"]]]
+    if memo["status"] == "draft":
+        sections += [_schedule(memo), list(_exclusions(memo)), _credits(memo), _totals(memo), _ending(memo)]
+    return "\n\n".join("\n".join(map(_inert, lines)) for lines in sections if lines) + "\n"
+
+
+def _inert(line: str) -> str:
+    return _CONTROLS.sub(lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], line)
+
+
+def _title(memo: MemoMessage) -> str:
+    return f"{memo['status'].upper()}: warranty recovery memo for {memo['packet_id']}"
+
+
+def _facts(memo: MemoMessage) -> list[str]:
+    period, terms = memo["period"], memo["agreement"]
+    facts = {
+        "Supplier": memo["supplier"],
+        "Part": memo["part"],
+        "Period": f"{period['first']} to {period['last']}" if period else None,
+        "Agreement": _terms(terms) if terms else None,
+        "Grade": memo["grade"],
+        "Memo": f"{memo['memo_id']}, revision {memo['revision']}",
+        "Decision": f"{memo['decision_id']}, version {memo['decision_version']}",
+    }
+    return _table([(name, value) for name, value in facts.items() if value], words=2)
+
+
+def _terms(terms: Terms) -> str:
+    reference = f"{terms['reference']}, " if terms["reference"] else ""
+    return (
+        f"{reference}{terms['effective_from']} to {terms['effective_to']}: {terms['share_pct']}% of "
+        f"{'parts and labour' if terms['labour_recoverable'] else 'parts only'}, "
+        f"notice within {terms['notice_window_days']} days"
+    )
+
+
+def _schedule(memo: MemoMessage) -> list[str]:
+    rows: list[Sequence[str]] = [_HEADINGS]
+    for line in memo["schedule"]:
+        parts = line["parts_cents"], line["parts_share_cents"]
+        labour = line["labour_cents"], line["labour_share_cents"]
+        money = (
+            format_money(each, memo["currency"]) for each in (*parts, *labour, line["recoverable_cents"])
+        )
+        rows.append((line["claim"], line["part"], line["repair_date"], *money))
+    return ["SCHEDULE", *_table(rows, words=3)]
+
+
+def _exclusions(memo: MemoMessage) -> Iterator[str]:
+    if memo["exclusions"]:
+        yield "EXCLUSIONS"
+    for line in memo["exclusions"]:
+        reasons = ", ".join(name.replace("_", " ") for name in line["exclusions"])
+        yield f"  {line['claim']}: {reasons}{' (its parts still count)' if line['counted'] else ''}"
+        yield from _quoted(line["quote"] or "")
+    if memo["citation"] and memo["exclusion"] == "labour_not_recoverable":
+        yield "  The agreement's term:"
+        yield from _quoted(memo["citation"]["quote"])
+
+
+def _quoted(quote: str) -> Iterator[str]:
+    return (f"    > {line}" for line in quote.splitlines() if line.strip())
+
+
+def _credits(memo: MemoMessage) -> list[str]:
+    rows = [
+        (credit["reference"] or "no reference", format_money(abs(credit["cents"]), memo["currency"]))
+        for credit in memo["credits"]
+    ]
+    return ["PRIOR CREDITS", *_table(rows, words=1)] if rows else []
+
+
+def _totals(memo: MemoMessage) -> list[str]:
+    amounts = {
+        "Schedule": sum(line["recoverable_cents"] for line in memo["schedule"]),
+        "Less prior credits": memo["credits_cents"],
+        "Total": memo["total_cents"],
+    }
+    if memo["upheld_cents"] is not None and memo["new_cents"] is not None:
+        amounts |= {"Less already upheld": memo["upheld_cents"], "New in this revision": memo["new_cents"]}
+    rows = [(name, format_money(cents, memo["currency"])) for name, cents in amounts.items()]
+    return ["TOTAL", *_table(rows, words=1)]
+
+
+def _ending(memo: MemoMessage) -> list[str]:
+    replaces = " It replaces earlier revisions and does not add to them." if memo["revision"] > 1 else ""
+    return [f"This is a DRAFT for a person to read. It moves no money.{replaces}"]
+
+
+def _table(rows: Sequence[Sequence[str]], words: int) -> list[str]:
+    """The first `words` columns are set to the left, and the rest, which are amounts, to the right."""
+    widths = [min(max(map(len, column)), _MAX_PADDING_CHARS) for column in zip(*rows, strict=True)]
+
+    def pad(at: int, cell: str) -> str:
+        return cell.ljust(widths[at]) if at < words else cell.rjust(widths[at])
+
+    return [f"  {'  '.join(pad(*cell) for cell in enumerate(row))}".rstrip() for row in rows]

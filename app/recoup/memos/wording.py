@@ -1,0 +1,70 @@
+"""The narrative's template and prompt, from policy/narrative.toml, and the values that code fills in."""
+
+import re
+import tomllib
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from recoup.bundled import bundled
+from recoup.core.errors import SetupError
+from recoup.core.money import format_money
+from recoup.core.vocabulary import Exclusion
+from recoup.memos.records import Decided
+
+PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
+
+
+class Template(BaseModel):
+    opening: str
+    exclusions: dict[Exclusion, str]
+    ending: str
+
+    def for_exclusion(self, exclusion: Exclusion) -> str:
+        return " ".join(filter(None, (self.opening, self.exclusions.get(exclusion), self.ending)))
+
+
+class Example(BaseModel):
+    draft: str
+    precedents: list[str]
+    narrative: str
+
+
+class Instructions(BaseModel):
+    version: str
+    instructions: str
+    example: Example
+
+
+class Wording(BaseModel):
+    template: Template
+    prompt: Instructions
+
+
+class Precedent(NamedTuple):
+    """An upheld narrative as it was published, with the values that were filled into it."""
+
+    supplier: str
+    part: str
+    total: str
+    narrative: str
+
+
+def load_wording() -> Wording:
+    path = bundled("policy", "narrative.toml")
+    try:
+        return Wording.model_validate(tomllib.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError) as error:
+        raise SetupError(f"{path}: {error}") from None
+
+
+def fill(text: str, decision: Decided) -> str:
+    """In one pass, so that a name which looks like a placeholder stays a name."""
+    count = sum(line["counted"] for line in decision["lines"])
+    values = {
+        "[SUPPLIER]": decision["supplier"],
+        "[PART]": decision["part"] or "",
+        "[CLAIMS]": f"{count:,} claim line{'' if count == 1 else 's'}",
+        "[TOTAL]": format_money(decision["recoverable_cents"], decision["currency"] or ""),
+    }
+    return PLACEHOLDER.sub(lambda match: values[match[0]], text)
