@@ -1,4 +1,4 @@
-# Each target does its own set-up. demo and test also need Java 17 or newer, and Maven.
+# Each target does its own set-up. demo and test also need Java 17 or newer, and Maven; test needs Prometheus.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
