@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_STOP_PATIENCE_S = 6
 _NO_BATCH_LIMIT = 2**30  # the publisher sizes batches
 
 
@@ -39,7 +40,12 @@ async def run_drafter(settings: Settings, policy: Policy, port: int | None) -> N
         if cause:
             failures.append(cause)
         if not work.cancelling():
-            work.cancel()
+            insist()
+
+    def insist() -> None:
+        """aiokafka can swallow a cancellation. A clean-up cut short is safe: it is what a crash does."""
+        work.cancel()
+        asyncio.get_running_loop().call_later(_STOP_PATIENCE_S, insist)
 
     work = asyncio.create_task(_work(settings, policy, port, end))
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
