@@ -1,5 +1,6 @@
 """`recoup check`: the stream's two steps, run over files."""
 
+import gc
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,6 +24,8 @@ from recoup.rulebook import load_policy
 from recoup.settings import Settings, load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
+# A large schedule's rows all stay alive, and at Python's default the collector keeps walking them.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.command("check")
@@ -45,6 +48,7 @@ def command(
     """Decide the packets and schedules in these files or folders, with no broker. `-` is standard input."""
     if strong and not plan:
         raise click.UsageError("--strong needs --plan FILE, from `recoup quote --save-plan FILE`")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     settings = load_settings()
     if export:
         given = (*inputs.paths, *inputs, register, plan, policy or settings.policy)
