@@ -12,6 +12,8 @@ from recoup.core.alerts import general_alert
 from recoup.core.errors import Refusal
 from recoup.core.offline import OfflineDesk
 from recoup.intake.register import read_register_file, register_record
+from recoup.kafka.catalogue import declared_topics
+from tests.deploy.asyncapi import ASYNCAPI, schema_file
 from tests.support.packets import (
     ACTIVE,
     CASES,
@@ -32,6 +34,8 @@ FORBIDDEN_WORD = re.compile(
     r"debit\w*|rais(e[ds]?|ing)|post(s|ed|ing)?|send(s|ing)?|sent|net(s|ted|ting)?|deduct\w*|chargeback\w*"
     r"|invoic\w*|settl\w*|clos(e[ds]?|ing|ure)|resol(ve[ds]?|ution)|approv\w*|authori[sz]\w*|sign(ed|off|atory)"
 )
+# An input may forbid extra fields, so that a misspelt one is refused. An output must be free to gain them.
+INPUTS = {"packet", "withdrawal", "register-row", "review", "verdict"}
 HARMLESS = {"findings_sent"}  # to the model
 
 
@@ -64,11 +68,42 @@ def test_the_files_are_what_the_models_generate(tmp_path):
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
-def test_each_schema_is_valid_and_open_to_added_fields(name):
+def test_each_schema_is_valid(name):
     Draft202012Validator.check_schema(SCHEMAS[name])
+
+
+@pytest.mark.parametrize("name", sorted(SCHEMAS.keys() - INPUTS))
+def test_each_output_is_open_to_added_fields(name):
     for each in subschemas(SCHEMAS[name]):
         assert each.get("additionalProperties", True) is True
         assert "unevaluatedProperties" not in each
+
+
+def test_the_asyncapi_document_is_what_the_topics_generate(tmp_path):
+    subprocess.run([sys.executable, "-m", "recoup.asyncapi", tmp_path / "asyncapi.json"], check=True)
+    assert json.loads((tmp_path / "asyncapi.json").read_text()) == ASYNCAPI, "run: python -m recoup.asyncapi"
+
+
+def test_every_topic_is_a_channel_and_only_public_ones_have_an_operation():
+    actions = {
+        each["channel"]["$ref"].removeprefix("#/channels/"): each["action"]
+        for each in ASYNCAPI["operations"].values()
+    }
+    assert ASYNCAPI["channels"].keys() == declared_topics().keys()
+    for name, topic in declared_topics().items():
+        assert actions.get(name) == {"in": "receive", "out": "send", "internal": None}[topic.direction]
+        assert ASYNCAPI["channels"][name].get("x-internal", False) == (topic.direction == "internal")
+
+
+def test_every_schema_belongs_to_a_topic_of_its_direction():
+    directions = {
+        path.name.removesuffix(".schema.json"): declared_topics()[name].direction
+        for name, channel in ASYNCAPI["channels"].items()
+        for message in channel["messages"].values()
+        for part in ("payload", "headers")
+        if (path := schema_file(message.get(part, {})))
+    }
+    assert directions == {name: "in" if name in INPUTS else "out" for name in SCHEMAS}
 
 
 def test_every_cases_decision_and_alerts_validate():

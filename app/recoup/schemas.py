@@ -3,18 +3,35 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
+from typing_extensions import TypedDict
 
 from recoup.bundled import bundled
+from recoup.core.errors import RefusalReason
 from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert, Decision
+from recoup.core.spend import Entry
 from recoup.intake.reviews import ReviewInput, VerdictInput
 from recoup.intake.shapes import PacketInput, RegisterRowInput, WithdrawalInput
 
-_MESSAGES: dict[str, type[Any]] = {
+_Digits = Annotated[str, Field(pattern="^[0-9]+$")]
+
+
+class RejectedHeaders(TypedDict):
+    """The headers of a rejected record, each UTF-8 text. Topic, partition and offset are the input's."""
+
+    reason: RefusalReason
+    message: str
+    topic: str
+    partition: _Digits
+    offset: _Digits
+    truncated: NotRequired[Literal["true"]]
+
+
+_MESSAGES: dict[str, Any] = {
     "packet": PacketInput,
     "withdrawal": WithdrawalInput,
     "register-row": RegisterRowInput,
@@ -23,6 +40,8 @@ _MESSAGES: dict[str, type[Any]] = {
     "decision": Decision,
     "alert": Alert,
     "memo": MemoMessage,
+    "spend": Annotated[Entry, Field(title="SpendEntry", description="One entry of the ledger, by its kind.")],
+    "rejected-headers": RejectedHeaders,
 }
 
 
@@ -36,7 +55,7 @@ def generate() -> dict[str, str]:
     return {f"{name}.schema.json": _render(shape) for name, shape in _MESSAGES.items()}
 
 
-def _render(shape: type[Any]) -> str:
+def _render(shape: Any) -> str:
     schema = TypeAdapter(shape).json_schema(schema_generator=_WithoutFieldTitles)
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
     heading = {"$schema": GenerateJsonSchema.schema_dialect, "title": schema.pop("title")}
