@@ -36,7 +36,8 @@ class State:
     def write(self, key: Key, record: bytes) -> None:
         raw = orjson.dumps(key)
         self.written_bytes += len(raw) + len(record)
-        self.writes[raw] = record
+        # Copied, because each result of orjson keeps a buffer of 4 KB however short it is.
+        self.writes[bytes(memoryview(raw))] = bytes(memoryview(record))
 
     def get(self, key: Key) -> Any:
         record = self.read(key)
