@@ -1,4 +1,4 @@
-"""`recoup demo`: a private broker and worker, sample packets, and what became of them."""
+"""`recoup demo`: a private broker, worker, drafter and board, sample packets, and what became of them."""
 
 import asyncio
 import os
@@ -8,9 +8,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import ExitStack, aclosing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 import click
@@ -22,6 +23,7 @@ from recoup.cli import demo_views, views
 from recoup.cli.register import write_rows
 from recoup.cli.tail import describe
 from recoup.core.errors import SetupError
+from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert, Decision
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.writing import Plain, write_all
@@ -31,22 +33,27 @@ from recoup.localbroker.ports import LOOPBACK, free_port
 from recoup.localbroker.signals import until_stopped
 from recoup.rulebook import load_policy
 from recoup.samples.generator import make_samples
-from recoup.settings import Settings, load_settings
+from recoup.settings import SECURITY_FIELDS, Settings, load_settings, read_variables, variables_for
 
-_BROKER_PORT, _HTTP_PORT = 9092, 9464
+_BROKER_PORT, _HTTP_PORT, _BOARD_PORT = 9092, 9464, 8400
 _PATIENCE_S = 120
 _POLL_S = 0.2
 _INTERRUPTED = 130
+# The private broker is plaintext, and its board has no proxy.
+# Blank, since a variable that was only removed would come back from .env.
+_NO_SECURITY = {
+    name: "" for field in (*SECURITY_FIELDS, "board_proxy_secret") for name in variables_for(field)
+}
 
 
 @click.command("demo")
 @click.option("--once", is_flag=True, help="Exit after the samples.")
 def command(once: bool) -> None:
-    """Start a local Kafka and a worker, publish sample packets and show the results.
+    """Start a local Kafka, worker, drafter and board, publish sample packets and show the results.
 
     Stays up for your own packets until Ctrl-C. Nothing is kept, and RECOUP_BROKER is not used.
     """
-    own = load_settings()
+    own = load_settings(read_variables() | _NO_SECURITY)
     load_policy(own.policy)  # the worker would refuse a bad one, but only after Kafka had started
     with until_stopped(), tempfile.TemporaryDirectory(prefix="recoup-demo-") as folder:
         click.echo("Starting Apache Kafka...")
@@ -58,56 +65,72 @@ def command(once: bool) -> None:
                 # Of two demos that start together, only the one that won the broker's port tries for this.
                 "http_port": free_port(_HTTP_PORT if broker.port == _BROKER_PORT else 0),
             }
-            click.echo(f"Kafka is on {broker.address}. Starting the worker...")
-            log = Path(folder, "worker.log")
-            with _worker(private, log) as worker:
-                demo = _Demo(own.model_copy(update=private), broker, worker, log)
+            click.echo(f"Kafka is on {broker.address}. Starting the worker, the drafter and the board...")
+            board_port = free_port(_BOARD_PORT if broker.port == _BROKER_PORT else 0)
+            commands = [["worker"], ["drafter"], ["board", "--port", str(board_port)]]
+            with ExitStack() as stack:
+                parts = [stack.enter_context(_part(each, private, Path(folder))) for each in commands]
+                demo = _Demo(own.model_copy(update=private), broker, parts, board_port)
                 asyncio.run(demo.run(once, redirect=own.broker != broker.address))
                 return
     sys.exit(_INTERRUPTED if once else 0)
 
 
+class _Part(NamedTuple):
+    name: str
+    child: Child
+    log: Path
+
+    @property
+    def last_words(self) -> str:
+        return views.safe(last_words(self.log).removeprefix("recoup: "))
+
+
 @contextmanager
-def _worker(overrides: dict[str, Any], log: Path) -> Iterator[Child]:
-    variables = {f"RECOUP_{name.upper()}": str(value) for name, value in overrides.items()}
+def _part(arguments: list[str], overrides: dict[str, Any], folder: Path) -> Iterator[_Part]:
+    variables = _NO_SECURITY | {f"RECOUP_{name.upper()}": str(value) for name, value in overrides.items()}
+    log = folder / f"{arguments[0]}.log"
     # -P, or a folder called recoup in the working folder would be run instead.
-    worker = Child([sys.executable, "-P", "-m", "recoup", "worker"], log, env=os.environ | variables)
+    child = Child([sys.executable, "-P", "-m", "recoup", *arguments], log, env=os.environ | variables)
     try:
-        yield worker
+        yield _Part(arguments[0], child, log)
     finally:
-        worker.stop()
+        child.stop()
 
 
 class _Demo:
-    def __init__(self, settings: Settings, broker: LocalBroker, worker: Child, worker_log: Path) -> None:
+    def __init__(self, settings: Settings, broker: LocalBroker, parts: list[_Part], board_port: int) -> None:
         self._settings = settings
         self._broker = broker
-        self._worker = worker
-        self._worker_log = worker_log
+        self._parts = {part.name: part for part in parts}
         self._url = f"http://{LOOPBACK}:{settings.http_port}"
+        self._board_url = f"http://{LOOPBACK}:{board_port}"
 
     async def run(self, once: bool, redirect: bool) -> None:
-        """Ends with an error as soon as the broker or the worker stops."""
+        """Ends with an error as soon as the broker or any part stops."""
         show = asyncio.ensure_future(self._show(once, redirect))
         try:
             while not (await asyncio.wait([show], timeout=_POLL_S))[0]:
                 if not self._broker.running:
                     raise SetupError(f"the broker stopped: {last_words(self._broker.log)}")
-                if not self._worker.running:
-                    cause = last_words(self._worker_log).removeprefix("recoup: ")
-                    raise SetupError(f"the worker stopped: {views.safe(cause)}")
+                for part in self._parts.values():
+                    if not part.child.running:
+                        raise SetupError(f"the {part.name} stopped: {part.last_words}")
             show.result()
         finally:
             show.cancel()
             await asyncio.gather(show, return_exceptions=True)
 
     async def _show(self, once: bool, redirect: bool) -> None:
-        await self._until("the worker to be ready", self._ready, _PATIENCE_S)
+        await self._until("the worker to be ready", partial(_ready, self._url))
         decisions, alerts = await self._decide_samples()
         demo_views.show_decisions(decisions)
         demo_views.show_alerts(alerts)
         demo_views.show_metrics(await self._scrape(), f"{self._url}/metrics")
         demo_views.show_model(decisions)
+        demo_views.show_memos(await self._await_memos(decisions))
+        await self._until("the board to be ready", partial(_ready, self._board_url), part="board")
+        click.echo(f"The board is at {self._board_url}{', until the demo exits' if once else ''}")
         if not once:
             ends = {name: await self._ends(name) for name in ("decisions", "rejected")}
             self._invite(redirect)
@@ -137,8 +160,20 @@ class _Demo:
         # A slow model may use its whole deadline on each packet in turn.
         model_s = self._settings.model_timeout_s * count if self._settings.model else 0
         await self._until("the samples to be decided", counted, _PATIENCE_S + model_s)
-        await self._until("the decisions and alerts to be stored", stored, _PATIENCE_S)
+        await self._until("the decisions and alerts to be stored", stored)
         return await self._outputs()
+
+    async def _await_memos(self, decisions: list[Decision]) -> list[MemoMessage]:
+        wanted = {decision["decision_id"] for decision in decisions if decision["memo"] == "DRAFT"}
+        memos: dict[str, MemoMessage] = {}
+
+        async def drafted() -> bool:
+            found = await self._values("memos")
+            memos.update((memo["decision_id"], memo) for memo in found if memo["decision_id"] in wanted)
+            return len(memos) == len(wanted)
+
+        await self._until("the memos to be drafted", drafted, part="drafter")
+        return list(memos.values())
 
     async def _outputs(self) -> tuple[list[Decision], list[Alert]]:
         """Each packet's current decision, and each alert once."""
@@ -156,6 +191,8 @@ class _Demo:
         click.echo("\nStill running. From another terminal, in this folder:\n")
         if redirect:
             click.echo(f"  export RECOUP_BROKER={self._settings.broker}")
+        if secured := [name for name, value in read_variables().items() if value and name in _NO_SECURITY]:
+            click.echo(f"  export {' '.join(f'{name}=' for name in secured)}")
         click.echo(f'  {program} register set "YOUR SUPPLIER" active\n  {program} publish YOUR-PACKET.txt\n')
         click.echo("New decisions appear here. Ctrl-C stops everything and deletes the demo's data.")
 
@@ -168,24 +205,32 @@ class _Demo:
                 if record.offset > shown_to.get(record.partition, -1):
                     click.echo(describe(name, record))
 
-    async def _until(self, goal: str, reached: Callable[[], Awaitable[bool]], patience_s: float) -> None:
+    async def _until(
+        self,
+        goal: str,
+        reached: Callable[[], Awaitable[bool]],
+        patience_s: float = _PATIENCE_S,
+        part: str = "worker",
+    ) -> None:
         deadline = time.monotonic() + patience_s
         while not await reached():
             if time.monotonic() > deadline:
-                last = views.safe(last_words(self._worker_log))
-                raise SetupError(f"gave up waiting for {goal}; the worker's log says: {last}")
+                last = self._parts[part].last_words
+                raise SetupError(f"gave up waiting for {goal}; the {part}'s log says: {last}")
             await asyncio.sleep(_POLL_S)
 
-    async def _ready(self) -> bool:
-        return await self._get("/readyz") is not None
-
     async def _scrape(self) -> list[Sample]:
-        families = text_string_to_metric_families(await self._get("/metrics") or "")
+        families = text_string_to_metric_families(await _get(f"{self._url}/metrics") or "")
         return [sample for family in families for sample in family.samples]
 
-    async def _get(self, path: str) -> str | None:
-        try:
-            async with aiohttp.request("GET", self._url + path, timeout=aiohttp.ClientTimeout(10)) as reply:
-                return await reply.text() if reply.ok else None
-        except (aiohttp.ClientError, TimeoutError):
-            return None
+
+async def _ready(url: str) -> bool:
+    return await _get(f"{url}/readyz") is not None
+
+
+async def _get(url: str) -> str | None:
+    try:
+        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(10)) as reply:
+            return await reply.text() if reply.ok else None
+    except (aiohttp.ClientError, TimeoutError):
+        return None

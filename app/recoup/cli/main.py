@@ -1,5 +1,6 @@
 """The `recoup` command. A subcommand's module is imported only when it runs."""
 
+import gc
 import io
 import os
 import sys
@@ -10,14 +11,18 @@ import click
 from recoup.core.errors import SetupError
 
 _CLOSED_PIPE = 141
+# Imports, a schedule's rows and a turn's decisions are many live objects with no cycles. At Python's
+# default the collector keeps walking them.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS = {
-    "demo": "Start a local broker and worker, publish samples, show the results.",
+    "demo": "Start a local broker and every part, publish samples, show the results.",
     "check": "Decide packet files, with no broker.",
     "verify": "Check decisions against their packets, offline.",
     "quote": "Estimate model calls, tokens and dollars, calling nothing.",
     "spend": "Report what model calls cost and what they changed.",
     "broker": "Run a single-node Apache Kafka on loopback.",
     "worker": "Run the stream processor.",
+    "board": "Serve the web board: the queue, reviews and memos.",
     "drafter": "Turn each current DRAFT into a memo draft.",
     "topics": "Plan and create the topics, with replication fit for production.",
     "doctor": "Check the settings, broker, topics, policy and model.",
@@ -62,6 +67,7 @@ def recoup() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(
@@ -77,6 +83,8 @@ def main() -> None:
         if os.environ.get("RECOUP_LOG_LEVEL", "").lower() == "debug":
             raise
         _stop(f"internal error ({type(error).__name__}); RECOUP_LOG_LEVEL=debug shows where")
+    finally:
+        gc.freeze()  # or exit collects everything that was imported
 
 
 def _stop(message: str) -> None:

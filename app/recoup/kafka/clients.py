@@ -8,23 +8,45 @@ from typing import Any
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError, RequestTimedOutError
+from aiokafka.errors import (
+    ClusterAuthorizationFailedError,
+    GroupAuthorizationFailedError,
+    KafkaConnectionError,
+    KafkaError,
+    NodeNotReadyError,
+    RequestTimedOutError,
+    TopicAuthorizationFailedError,
+)
 
 from recoup.core.errors import SetupError
+from recoup.kafka.diagnosis import diagnose
+from recoup.kafka.security import security_options
 from recoup.settings import Settings
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CONNECT_TIMEOUT_S = 8
 _CLOSE_TIMEOUT_S = 5
+_NO_CONNECTION = (KafkaConnectionError, NodeNotReadyError, RequestTimedOutError)
+_DENIALS = {
+    TopicAuthorizationFailedError: "topic",
+    GroupAuthorizationFailedError: "consumer group",
+    ClusterAuthorizationFailedError: "cluster",
+}
 
 _aiokafka_log = logging.getLogger("aiokafka")
 # With no handler at all, Python prints each of aiokafka's retries on a command's standard error.
 _aiokafka_log.addHandler(logging.NullHandler())
 
 
+class Denied(SetupError):
+    """The cluster's ACLs do not allow it."""
+
+
 def connection_options(settings: Settings) -> dict[str, Any]:
     """What every aiokafka client needs to reach the cluster."""
-    return {"bootstrap_servers": settings.broker.split(","), "client_id": "recoup"}
+    return {"bootstrap_servers": settings.broker.split(","), "client_id": "recoup"} | security_options(
+        settings
+    )
 
 
 def unreachable(settings: Settings) -> SetupError:
@@ -32,6 +54,20 @@ def unreachable(settings: Settings) -> SetupError:
         f"no Kafka broker answers at {settings.broker}. "
         "Set RECOUP_BROKER to yours, or start a local one with `recoup broker`"
     )
+
+
+def denied(settings: Settings, resource: str) -> Denied:
+    return Denied(
+        f"Kafka at {settings.broker} denies this user access to {resource}; "
+        "docs/security.md lists the ACLs that each command needs"
+    )
+
+
+def refusal(settings: Settings, error: KafkaError) -> SetupError:
+    if kind := _DENIALS.get(type(error)):
+        named = [each for arg in error.args for each in (arg if isinstance(arg, set) else [arg])]
+        return denied(settings, f"{kind} {', '.join(sorted(map(str, named)))}" if named else f"a {kind}")
+    return SetupError(f"Kafka at {settings.broker} refused a request: {error}")
 
 
 @asynccontextmanager
@@ -77,19 +113,25 @@ async def _running(
     settings: Settings, start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[None]:
     try:
-        try:
-            with _silenced():
-                async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                    await start()
-        except OSError:
-            raise unreachable(settings) from None
+        await _connect(settings, start)
         yield
-    except (KafkaConnectionError, NodeNotReadyError, RequestTimedOutError):
+    except _NO_CONNECTION:
         raise unreachable(settings) from None
     except KafkaError as error:
-        raise SetupError(f"Kafka at {settings.broker} refused a request: {error}") from None
+        raise refusal(settings, error) from None
     finally:
         await stop()
+
+
+async def _connect(settings: Settings, start: Callable[[], Awaitable[None]]) -> None:
+    with _silenced():
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                await start()
+        except (OSError, *_NO_CONNECTION) as error:
+            # A refusal comes at once. After silence, a second long wait would add nothing.
+            cause = await diagnose(settings, CONNECT_TIMEOUT_S / (4 if type(error) is TimeoutError else 1))
+            raise (SetupError(cause) if cause else unreachable(settings)) from None
 
 
 async def _stop(stopping: Awaitable[None], connections: AIOKafkaClient) -> None:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterable
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from recoup.kafka.clients import open_admin, open_consumer, unreachable
-from recoup.kafka.topics import existing_topics, topic_name
+from recoup.kafka.topics import existing_topics, require_visible, topic_name
 from recoup.settings import Settings
 
 STALL_TIMEOUT_S = 30
@@ -59,6 +59,8 @@ async def _assignment(
 ) -> list[TopicPartition]:
     async with open_admin(settings) as admin:
         count = len((await existing_topics(admin, settings)).get(name, ()))
+        if not count:
+            await require_visible(admin, settings, [name])
     chosen = range(count) if partitions is None else partitions
     return [TopicPartition(topic_name(settings, name), index) for index in chosen if index < count]
 

@@ -7,7 +7,7 @@ import fcntl
 import socket
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
@@ -44,6 +44,7 @@ class LocalBroker:
     """Can be started again after `stop` or `kill`, on the same port and data.
 
     Port 0 picks a free one, and so does `any_port` if the port asked for is taken at the first start.
+    `listeners` (as NAME://HOST:PORT) are served beside the plaintext one. `properties` override Kafka's.
     """
 
     def __init__(
@@ -53,12 +54,15 @@ class LocalBroker:
         notify: Callable[[str], None] = lambda _: None,
         *,
         any_port: bool = False,
+        listeners: Sequence[str] = (),
+        properties: Mapping[str, str] | None = None,
     ) -> None:
         self.data = data.expanduser().absolute()
         self.port = port or free_port()
         self.log = self.data / "broker.log"
         self._notify = notify
         self._may_move = any_port or port == 0
+        self._listeners, self._properties = listeners, properties or {}
         self._jvm: Child | None = None
 
     @property
@@ -144,13 +148,15 @@ class LocalBroker:
 
     def _write_configuration(self) -> None:
         controller = f"{LOOPBACK}:{free_port()}"
+        listeners = ",".join([f"PLAINTEXT://{self.address}", *self._listeners])
         (self.data / "broker.properties").write_text(
             bundled("deploy", "broker", "server.properties").read_text()
-            + f"\nlisteners=PLAINTEXT://{self.address},CONTROLLER://{controller}"
-            + f"\nadvertised.listeners=PLAINTEXT://{self.address}"
+            + f"\nlisteners={listeners},CONTROLLER://{controller}"
+            + f"\nadvertised.listeners={listeners}"
             + f"\ncontroller.quorum.voters=1@{controller}"
             # Relative, so that no character of the user's path needs escaping.
             + "\nlog.dirs=kafka\n"
+            + "".join(f"{name}={value}\n" for name, value in self._properties.items())
         )
 
     def _cluster_id(self) -> str | None:

@@ -1,0 +1,139 @@
+"""One real Kafka with TLS, SASL and ACLs. Its plaintext listener is the superuser's, for setting it up."""
+
+import os
+import re
+from contextlib import contextmanager
+
+import trustme
+from confluent_kafka import admin as kafka
+from cryptography.hazmat.primitives import serialization
+
+from recoup.localbroker.broker import LocalBroker
+from recoup.localbroker.ports import LOOPBACK, free_port
+from tests.support.packets import ROOT
+from tests.support.workers import eventually
+
+PASSWORD = "c0rrect,horse=battery"
+USERS = ("root", "stranger", "worker", "publish", "register", "tail", "history", "redecide", "topics")
+_SCRAM = {
+    "SCRAM-SHA-256": kafka.ScramMechanism.SCRAM_SHA_256,
+    "SCRAM-SHA-512": kafka.ScramMechanism.SCRAM_SHA_512,
+}
+
+
+def key_pem(certificate, password=None):
+    key = serialization.load_pem_private_key(certificate.private_key_pem.bytes(), None)
+    lock = (
+        serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+    )
+    return key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock)
+
+
+def client_files(folder, authority, user, password=None):
+    certificate = authority.issue_cert(f"{user}.example.com", common_name=user)
+    (folder / f"{user}.pem").write_bytes(certificate.cert_chain_pems[0].bytes())
+    (folder / f"{user}.key").write_bytes(key_pem(certificate, password))
+    return {
+        "RECOUP_TLS_CERT_FILE": str(folder / f"{user}.pem"),
+        "RECOUP_TLS_KEY_FILE": str(folder / f"{user}.key"),
+    }
+
+
+def documented_acls(program):
+    """(resource type, name less its prefix, operation), from the table that users are given."""
+    page = (ROOT / "docs" / "security.md").read_text(encoding="utf-8")
+    cells = re.search(rf"^\| `{program}` \|(.*)\|$", page, re.MULTILINE)[1].split("|")
+    columns = [("TOPIC", "READ"), ("TOPIC", "WRITE"), ("TOPIC", "DESCRIBE"), ("GROUP", "READ")]
+    return [
+        (kind, name, operation)
+        for (kind, operation), cell in zip(columns, cells, strict=True)
+        for name in re.findall(r"\w+", cell)
+    ]
+
+
+class SecuredKafka:
+    def __init__(self, folder):
+        self.authority, self.ca_file = trustme.CA(), folder / "ca.pem"
+        self.authority.cert_pem.write_to_path(self.ca_file)
+        own = self.authority.issue_cert(LOOPBACK)
+        (folder / "broker.pem").write_bytes(key_pem(own) + own.cert_chain_pems[0].bytes())
+        self.addresses = {name: f"{LOOPBACK}:{free_port()}" for name in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")}
+        listeners = [f"{name}://{address}" for name, address in self.addresses.items()]
+        self.broker = LocalBroker(folder / "broker", listeners=listeners, properties=self._properties(folder))
+
+    def _properties(self, folder):
+        module = "org.apache.kafka.common.security"
+        plain = f'{module}.plain.PlainLoginModule required user_root="{PASSWORD}";'
+        scram = f"{module}.scram.ScramLoginModule required;"
+        protocols = [f"{name}:{name}" for name in ("PLAINTEXT", *self.addresses)]
+        return {
+            "listener.security.protocol.map": ",".join(["CONTROLLER:PLAINTEXT", *protocols]),
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": folder / "broker.pem",
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.ca_file,
+            "listener.name.ssl.ssl.client.auth": "required",
+            "ssl.principal.mapping.rules": "RULE:^.*CN=([^,]*).*$/$1/",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config": plain,
+            "listener.name.sasl_ssl.sasl.enabled.mechanisms": ",".join(["PLAIN", *_SCRAM]),
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
+            **{f"listener.name.sasl_ssl.{name.lower()}.sasl.jaas.config": scram for name in _SCRAM},
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS;User:root",
+        }
+
+    def start(self):
+        self.broker.start()
+        self.addresses["PLAINTEXT"] = self.broker.address
+        self.admin = kafka.AdminClient({"bootstrap.servers": self.broker.address, "log_level": 0})
+        for name, mechanism in _SCRAM.items():  # a request may change each user only once
+            users = USERS if name == "SCRAM-SHA-512" else ["root"]
+            info = kafka.ScramCredentialInfo(mechanism, 4096)
+            logins = [
+                kafka.UserScramCredentialUpsertion(user, info, PASSWORD.encode(), os.urandom(16))
+                for user in users
+            ]
+            for done in self.admin.alter_user_scram_credentials(logins).values():
+                done.result(60)
+        self.grant("nobody", "barrier", [("TOPIC", "all", "READ")])
+
+    def grant(self, user, prefix, acls):
+        """Returns once the broker has them, and so all that was set before them."""
+        bindings = [
+            kafka.AclBinding(
+                kind,
+                f"{prefix}.{'' if name == 'all' else name}",
+                "PREFIXED" if name == "all" else "LITERAL",
+                f"User:{user}",
+                "*",
+                operation,
+                "ALLOW",
+            )
+            for kind, name, operation in acls
+        ]
+        for done in self.admin.create_acls(bindings).values():
+            done.result(60)
+        theirs = kafka.AclBindingFilter("ANY", None, "ANY", f"User:{user}", None, "ANY", "ANY")
+        eventually(lambda: set(bindings) <= set(self.admin.describe_acls(theirs).result(60)))
+
+    def env(self, protocol="SASL_SSL", user="root", *, listener=None, mechanism=None):
+        env = {"RECOUP_BROKER": self.addresses[listener or protocol], "RECOUP_SECURITY_PROTOCOL": protocol}
+        if protocol.endswith("SSL"):
+            env["RECOUP_TLS_CA_FILE"] = str(self.ca_file)
+        if protocol.startswith("SASL"):
+            env["RECOUP_SASL_MECHANISM"] = mechanism or (
+                "SCRAM-SHA-512" if protocol == "SASL_SSL" else "PLAIN"
+            )
+            env |= {"RECOUP_SASL_USERNAME": user, "RECOUP_SASL_PASSWORD": PASSWORD}
+        return env
+
+
+@contextmanager
+def secured_kafka(folder):
+    cluster = SecuredKafka(folder)
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.broker.kill()

@@ -1,0 +1,178 @@
+import asyncio
+import json
+
+import pytest
+import trustme
+
+from recoup.core.errors import SetupError
+from recoup.kafka.plan import apply_plan, make_plan
+from recoup.kafka.reading import read_to_end
+from recoup.kafka.topics import ensure_topics
+from recoup.kafka.writing import Plain, write_all
+from recoup.settings import load_settings
+from tests.kafka.secured import PASSWORD, client_files, documented_acls, secured_kafka
+from tests.support.clients import create_topic
+from tests.support.commands import recoup
+from tests.support.fake_model import FakeModel
+from tests.support.packets import ROOT
+from tests.support.workers import Stream, log_entries
+
+pytestmark = pytest.mark.kafka
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with secured_kafka(tmp_path_factory.mktemp("secured")) as running:
+        yield running
+
+
+def settings_for(env, prefix):
+    return load_settings(env | {"RECOUP_TOPIC_PREFIX": prefix, "RECOUP_PARTITIONS": "1"})
+
+
+async def values(settings, name):
+    return [record.value async for record in read_to_end(settings, name)]
+
+
+def round_trip(env, prefix):
+    settings = settings_for(env, prefix)
+    asyncio.run(write_all(settings, "packets", [Plain(None, b"there and back")]))
+    return asyncio.run(values(settings, "packets"))
+
+
+def failure(env, prefix):
+    with pytest.raises(SetupError) as caught:
+        round_trip(env, prefix)
+    assert PASSWORD not in str(caught.value)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "mechanism"),
+    [
+        ("SASL_SSL", "PLAIN"),
+        ("SASL_SSL", "SCRAM-SHA-256"),
+        ("SASL_SSL", "SCRAM-SHA-512"),
+        ("SASL_PLAINTEXT", "PLAIN"),
+    ],
+)
+def test_each_mechanism_logs_in_and_says_when_the_password_is_wrong(cluster, prefix, protocol, mechanism):
+    env = cluster.env(protocol, mechanism=mechanism)
+    assert round_trip(env, prefix) == [b"there and back"]
+    said = failure(env | {"RECOUP_SASL_PASSWORD": f"{PASSWORD}!"}, prefix)
+    assert f"refused the user name or password for {mechanism}" in said
+
+
+def test_mutual_tls_identifies_the_client_by_an_encrypted_key(cluster, prefix, tmp_path):
+    env = cluster.env("SSL") | client_files(tmp_path, cluster.authority, "root", PASSWORD)
+    assert round_trip(env | {"RECOUP_TLS_KEY_PASSWORD": PASSWORD}, prefix) == [b"there and back"]
+
+
+def test_a_missing_and_an_untrusted_client_certificate_are_told_apart(cluster, prefix, tmp_path):
+    assert "set RECOUP_TLS_CERT_FILE and RECOUP_TLS_KEY_FILE" in failure(cluster.env("SSL"), prefix)
+    foreign = client_files(tmp_path, trustme.CA(), "root")
+    assert "check that it trusts RECOUP_TLS_CERT_FILE" in failure(cluster.env("SSL") | foreign, prefix)
+
+
+def test_a_broker_is_trusted_only_under_its_own_authority_and_name(cluster, prefix):
+    env = cluster.env()
+    said = failure(env | {"RECOUP_TLS_CA_FILE": ""}, prefix)
+    assert "is not trusted" in said
+    assert "RECOUP_TLS_CA_FILE" in said
+    by_name = env["RECOUP_BROKER"].replace("127.0.0.1", "localhost")
+    assert "certificate for another host name" in failure(env | {"RECOUP_BROKER": by_name}, prefix)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "listener", "line"),
+    [
+        ("PLAINTEXT", "SSL", "expects TLS: set RECOUP_SECURITY_PROTOCOL=SSL"),
+        ("PLAINTEXT", "SASL_SSL", "expects TLS"),
+        ("SASL_PLAINTEXT", "SASL_SSL", "expects TLS: set RECOUP_SECURITY_PROTOCOL=SASL_SSL"),
+        ("SSL", "PLAINTEXT", "does not use TLS: set RECOUP_SECURITY_PROTOCOL=PLAINTEXT"),
+        ("SASL_SSL", "SASL_PLAINTEXT", "does not use TLS: set RECOUP_SECURITY_PROTOCOL=SASL_PLAINTEXT"),
+        ("SSL", "SASL_SSL", "expects a SASL login: set RECOUP_SECURITY_PROTOCOL=SASL_SSL"),
+        ("PLAINTEXT", "SASL_PLAINTEXT", "expects a SASL login: set RECOUP_SECURITY_PROTOCOL=SASL_PLAINTEXT"),
+        ("SASL_PLAINTEXT", "PLAINTEXT", "does not use SASL: set RECOUP_SECURITY_PROTOCOL=PLAINTEXT"),
+    ],
+)
+def test_a_protocol_mismatch_names_the_protocol_to_set(cluster, prefix, protocol, listener, line):
+    assert line in failure(cluster.env(protocol, listener=listener), prefix)
+
+
+def test_a_mechanism_that_the_broker_lacks_is_named(cluster, prefix):
+    env = cluster.env("SASL_PLAINTEXT", mechanism="SCRAM-SHA-256")
+    assert "does not offer SCRAM-SHA-256" in failure(env, prefix)
+
+
+def test_a_command_with_a_wrong_password_prints_one_line_without_it(cluster):
+    wrong = {"RECOUP_SASL_PASSWORD": "hunter2", "RECOUP_LOG_LEVEL": "debug"}
+    result = recoup("register", "list", env=cluster.env() | wrong)
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "RECOUP_SASL_PASSWORD" in line
+    assert "hunter2" not in line
+
+
+def test_a_topic_that_may_not_be_read_is_an_error_and_not_an_empty_topic(cluster, prefix):
+    round_trip(cluster.env(), prefix)
+    stranger = settings_for(cluster.env(user="stranger"), prefix)
+    with pytest.raises(SetupError, match=rf"denies this user access to topic {prefix}\.packets"):
+        asyncio.run(values(stranger, "packets"))
+    cluster.grant("stranger", prefix, [("TOPIC", "packets", "DESCRIBE")])
+    with pytest.raises(SetupError, match=rf"denies this user access to topic {prefix}\.packets"):
+        asyncio.run(values(stranger, "packets"))
+    assert "denies this user access to" in failure(cluster.env(user="stranger"), prefix)
+
+
+def test_who_may_not_create_or_alter_topics_is_sent_to_topics_apply(cluster, prefix):
+    cluster.grant("worker", prefix, [*documented_acls("worker"), ("TOPIC", "all", "DESCRIBE_CONFIGS")])
+    worker, root = (settings_for(cluster.env(user=user), prefix) for user in ("worker", "root"))
+    with pytest.raises(SetupError, match=r"may not create it\. Run `recoup topics apply`"):
+        asyncio.run(ensure_topics(worker))
+    create_topic(cluster.broker.address, f"{prefix}.decisions", 1, {"retention.ms": "1000"})
+    with pytest.raises(SetupError, match=r"needs retention\.ms=-1, .*Run `recoup topics apply`"):
+        asyncio.run(ensure_topics(worker, ["decisions"]))
+    asyncio.run(apply_plan(root, asyncio.run(make_plan(root))))
+    assert asyncio.run(ensure_topics(worker))["decisions"] == 1
+
+
+def test_the_documented_acls_carry_a_packet_through_a_worker_over_sasl_and_tls(cluster, prefix, tmp_path):
+    for program in ("worker", "publish", "register", "tail", "history", "redecide", "topics"):
+        cluster.grant(program, prefix, documented_acls(program))
+    cluster.grant(
+        "topics", prefix, [("TOPIC", "all", may) for may in ("CREATE", "DESCRIBE_CONFIGS", "ALTER_CONFIGS")]
+    )
+    (tmp_path / "password").write_text(f"{PASSWORD}\n")
+    (tmp_path / "prices.toml").write_text(
+        '[models."fake-model"]\nas_of = 2026-01-01\ninput = 1\noutput = 1\n'
+    )
+
+    def login(user):
+        from_file = {"RECOUP_SASL_PASSWORD": "", "RECOUP_SASL_PASSWORD_FILE": tmp_path / "password"}
+        return cluster.env(user=user) | from_file | {"RECOUP_LOG_LEVEL": "debug"}
+
+    def run(program, *arguments):
+        result = stream.run(program, *arguments, env=login(program))
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout
+
+    with Stream(cluster.broker.address, prefix, tmp_path, partitions=1) as stream, FakeModel() as model:
+        run("topics", "apply", "--json")
+        budget = {"RECOUP_MODEL_BUDGET_USD": 1, "RECOUP_MODEL_PRICES": tmp_path / "prices.toml"}
+        worker = stream.worker(login("worker") | model.env() | budget, wait=False)
+        run("register", "set", "Harlow Pumps", "active")
+        run("publish", ROOT / "tests" / "cases" / "sample.txt")
+        worker.await_ready()
+        for name in ("packets", "reviews", "verdicts"):
+            stream.send(name, b"unreadable")
+        decision = stream.decision("SRP-9001", memo="DRAFT", recoverable_cents=39_000)
+        for name, count in {"rejected": 3, "alerts": 3, "sources": 1, "spend": 1}.items():
+            stream.records(name, count)
+        stream.settle()
+        assert json.loads(run("history", "SRP-9001", "--json").splitlines()[-1]) == decision
+        assert decision["decision_id"] in run("tail", "decisions", "--json", "--exit-at-end")
+        assert json.loads(run("redecide", "--json"))["status"] == "applied"
+        assert worker.terminate() == 0
+    assert PASSWORD not in worker.log
+    assert [entry for entry in log_entries(worker) if "Authoriz" in entry["event"]] == []
