@@ -1,6 +1,5 @@
 """`recoup check`: the stream's two steps, run over files."""
 
-import gc
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,15 +16,12 @@ from recoup.core.names import fold
 from recoup.core.offline import decide_all
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
-from recoup.export.destination import check_destination, save
 from recoup.intake.files import Source
 from recoup.pipeline import Pipeline
 from recoup.rulebook import load_policy
 from recoup.settings import Settings, load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
-# A large schedule's rows all stay alive, and at Python's default the collector keeps walking them.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.command("check")
@@ -48,9 +44,10 @@ def command(
     """Decide the packets and schedules in these files or folders, with no broker. `-` is standard input."""
     if strong and not plan:
         raise click.UsageError("--strong needs --plan FILE, from `recoup quote --save-plan FILE`")
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     settings = load_settings()
     if export:
+        from recoup.export.destination import check_destination, save
+
         given = (*inputs.paths, *inputs, register, plan, policy or settings.policy)
         check_destination(export, [each for each in given if isinstance(each, Path)])
     rulebook = load_policy(policy or settings.policy)

@@ -5,10 +5,12 @@ Every repeat below is bounded, or can start only once in a run of characters, so
 
 import re
 
-_EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}(?![^\W_])")
+from recoup.core.patterns import regex
+
+_EMAIL = regex(r"(?<![\w.%+'-])[\w.%+'-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}(?![^\W_])")
 
 # ISO 3779: 17 characters, never I, O or Q, ending in a serial number. After "VIN", typing slips count too.
-_VIN = re.compile(
+_VIN = regex(
     r"""(?<![A-Z0-9]) (?:
         (?P<label>VIN[\s:\#.-]{0,3}) (?=[A-Z]{0,16}\d) [A-Z0-9]{17}
       | (?=\d{0,13}[A-Z]) [A-HJ-NPR-Z0-9]{14} \d{3}
@@ -17,7 +19,7 @@ _VIN = re.compile(
 )
 
 # Bare digits are far more often a part or a serial, so a number needs a telephone's label or its layout.
-_PHONE = re.compile(
+_PHONE = regex(
     r"""(?<!\w) (?:
         (?P<label>
             (?:tel|telephone|telefon|phone|ph|mobile|mob|fax|call|contact) \.?
@@ -36,7 +38,7 @@ _PHONE = re.compile(
     ) (?=x\d|ext|\W|$) (?![-/.]\d | -[A-Z] | \s?(?:km|miles|mm|rpm|cycles)\b)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_REFERENCE_LABEL = re.compile(
+_REFERENCE_LABEL = regex(
     r"\b(?:p/?n|s/?n|parts?|serials?|claims?|lot|batch)\.?(?:\s(?:no\.?|number))?[\s:#]{0,3}$", re.IGNORECASE
 )
 _LONGEST_LABEL_CHARS = 20

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from recoup.core.errors import Refusal
 from recoup.core.money import MAX_AMOUNT_CENTS, decimals, format_money
+from recoup.core.patterns import regex
 from recoup.intake.currencies import code_of, fits, mixed_currencies, unit_of
 from recoup.intake.decoding import plain
 from recoup.intake.fields import DASHES, shown
@@ -39,16 +40,16 @@ class Cents(NamedTuple):
 
 
 _MAX_CHARS = 120
-_SHAPE = re.compile(r"([^0-9.,]*+)([0-9.,](?:[0-9.,'’]| (?=[0-9]))*+)([^0-9]*+)")
+_SHAPE = regex(r"([^0-9.,]*+)([0-9.,](?:[0-9.,'’]| (?=[0-9]))*+)([^0-9]*+)")
 _GROUPS = r"[1-9][0-9]{{0,2}}([{0}'’ ])[0-9]{{3}}(?:\2[0-9]{{3}})*"
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
-_WITH_POINT = re.compile(rf"([0-9]*|{_GROUPS.format(',')}|{_LAKHS})(?:\.([0-9]+))?")
-_WITH_COMMA = re.compile(rf"([0-9]+|{_GROUPS.format('.')})(?:,([0-9]+))?")
+_WITH_POINT = regex(rf"([0-9]*|{_GROUPS.format(',')}|{_LAKHS})(?:\.([0-9]+))?")
+_WITH_COMMA = regex(rf"([0-9]+|{_GROUPS.format('.')})(?:,([0-9]+))?")
 _NO_GROUPING = str.maketrans("", "", ".,'’ ")
-_MARK = re.compile(r"[A-Za-z]{1,2}\$|[^\W\d_]+|\S")
+_MARK = regex(r"[A-Za-z]{1,2}\$|[^\W\d_]+|\S")
 # A sign far from its number is more likely an empty cell of its own.
-_ADRIFT_BEFORE = re.compile(rf"[{DASHES}](?:\s\s|\t)")
-_ADRIFT_AFTER = re.compile(r"(?:\s\s|\t)[^\s)]")
+_ADRIFT_BEFORE = regex(rf"[{DASHES}](?:\s\s|\t)")
+_ADRIFT_AFTER = regex(r"(?:\s\s|\t)[^\s)]")
 _SIGNINGS = {
     **dict.fromkeys([("", ""), ("+", ""), ("", "+")], False),
     **dict.fromkeys([("-", ""), ("", "-"), ("(", ")"), ("", "CR")], True),

@@ -1,9 +1,9 @@
 """Currency codes and signs, and the one currency that a set of them names."""
 
-import re
 from collections.abc import Collection
 
 from recoup.core.errors import Refusal
+from recoup.core.patterns import regex
 from recoup.intake.fields import shown
 
 _ISO_4217 = """
@@ -44,7 +44,7 @@ _SIGNS = {
     "¥": "¥",
 }
 _ALSO_WORDS = frozenset({"ALL", "BOB", "COP", "CUP", "GEL", "MAD", "MOP", "PEN", "RON", "RUB", "TOP", "TRY"})
-_MARK = re.compile(r"(?<![A-Za-z])[A-Z]{1,2}\$|[^\W\d_]+|[^\w\s]")
+_MARK = regex(r"(?<![A-Za-z])[A-Z]{1,2}\$|[^\W\d_]+|[^\w\s]")
 
 
 def unit_of(mark: str) -> str | None:

@@ -1,6 +1,5 @@
 """The one date reader. `settle_order` looks at all of an input's dates; `read_date` then reads each."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
@@ -8,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from recoup.core.errors import Refusal
+from recoup.core.patterns import regex
 from recoup.intake.fields import DASHES, shown
 
 DateOrder = Literal["dmy", "mdy"]
@@ -32,9 +32,9 @@ _TIME = rf"(?:t|,? )[0-9]{{1,2}}:[0-9]{{2}}(?::[0-9]{{2}}(?:[.,][0-9]{{1,9}})?)?
 # What a date looks like, for readers that must find one inside a row. Match it ignoring case.
 DATE_PATTERN = rf"(?:{_CALENDAR})(?:{_TIME})?"
 
-_DATE = re.compile(rf"({_CALENDAR}|(?:19|20)[0-9]{{6}})(?:{_TIME})?")
-_PIECE = re.compile(rf"[0-9]+|{_MONTH}")
-_SERIAL = re.compile(r"([2-7][0-9]{4})(?:[.,][0-9]+)?")  # 1954 to 2119
+_DATE = regex(rf"({_CALENDAR}|(?:19|20)[0-9]{{6}})(?:{_TIME})?")
+_PIECE = regex(rf"[0-9]+|{_MONTH}")
+_SERIAL = regex(r"([2-7][0-9]{4})(?:[.,][0-9]+)?")  # 1954 to 2119
 _SERIAL_ZERO = date(1899, 12, 30)
 _MAX_CHARS = 60
 _FIRST_YEAR, _LAST_EVENT_YEAR = 1900, 2199

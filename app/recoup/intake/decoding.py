@@ -5,6 +5,7 @@ import re
 from itertools import islice
 
 from recoup.core.errors import Refusal
+from recoup.core.patterns import regex
 
 # UTF-32 first: its little-endian mark starts with UTF-16's.
 _MARKS = (
@@ -30,8 +31,8 @@ _CHAOS_MARGIN = 0.1
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 _SAMPLE_BYTES = 32_768
 
-_RARE_LINE_END = re.compile("[\r\x0b\x85\u2028\u2029]")
-_RARE_SPACE = re.compile("[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+_RARE_LINE_END = regex("[\r\x0b\x85\u2028\u2029]")
+_RARE_SPACE = regex("[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 
 
 def decode(data: bytes) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_BYTES
+from recoup.core.patterns import regex
 from recoup.intake.decoding import LineCounter, decode, plain
 from recoup.intake.json_text import line_counter, looks_like_json, skip_blank, split_values
 from recoup.intake.packets import oversized_packet
@@ -18,7 +19,7 @@ MAX_FILE_BYTES = 64 * 1024 * 1024
 _STDIN = "-"
 _HIDDEN = (".", "~$")  # Office keeps a ~$ file beside each open document
 _MAX_FOLDER_DEPTH = 64
-_NAMES_A_PACKET = re.compile(r'"packet.?id"', re.IGNORECASE)
+_NAMES_A_PACKET = regex(r'"packet.?id"', re.IGNORECASE)
 
 
 class Source(NamedTuple):

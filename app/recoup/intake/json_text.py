@@ -1,24 +1,24 @@
 """JSON that keeps what a parser drops: where each value stands, exact decimals and repeated keys."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
 from recoup.core.errors import Refusal
+from recoup.core.patterns import regex
 from recoup.intake.decoding import LineCounter
 from recoup.intake.fields import at_line, check_row_count, shown
 
 Path = tuple[str | int, ...]
 Span = tuple[int, int]
 
-_OPENING = re.compile(r'[\s\ufeff]*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
-_BLANK = re.compile(r"[\s\ufeff\x1a]*+")
-_COLON = re.compile(r"\s*+:\s*+")
-_AFTER_VALUE = re.compile(r"\s*+([,\]}]?)\s*+")
-_BEFORE_OBJECT = re.compile(r"[\r\n]\ufeff?(?=\{)")
+_OPENING = regex(r'[\s\ufeff]*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
+_BLANK = regex(r"[\s\ufeff\x1a]*+")
+_COLON = regex(r"\s*+:\s*+")
+_AFTER_VALUE = regex(r"\s*+([,\]}]?)\s*+")
+_BEFORE_OBJECT = regex(r"[\r\n]\ufeff?(?=\{)")
 _MAX_VALUES = 500_000
 _LENIENT = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 

@@ -12,6 +12,7 @@ from typing import get_args
 import orjson
 
 from recoup.core.errors import Refusal
+from recoup.core.patterns import regex
 from recoup.core.register import RegisterRow, RowKey
 from recoup.core.vocabulary import RegisterState
 from recoup.intake.decoding import decode
@@ -31,8 +32,8 @@ _KEYS = {
     **dict.fromkeys(["register", "registerstate"], "register"),
 }
 _PARSER = Parser(_KEYS)
-_PART_WORDS = re.compile(r"^(?:part(?!ner|y|ition)|pn$|sku|item|material|component|article|product)|parts?$")
-_PACKET_WORDS = re.compile(r"packet|pkt|^srp")
+_PART_WORDS = regex(r"^(?:part(?!ner|y|ition)|pn$|sku|item|material|component|article|product)|parts?$")
+_PACKET_WORDS = regex(r"packet|pkt|^srp")
 
 # A row's line, and the call that reads it or refuses it.
 _PendingRow = tuple[int, Callable[[], RegisterRow]]

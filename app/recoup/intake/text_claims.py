@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
+from recoup.core.patterns import regex
 from recoup.intake.amounts import Amount, is_amount_mark, parse_amount, require_amount
 from recoup.intake.dates import DATE_PATTERN, read_date
 from recoup.intake.fields import DASHES, at_line, check_row_count, shown
@@ -29,20 +30,20 @@ _MAX_HEAD_WORDS = 20  # from the part to the notice date
 
 _ISO = r"([0-9]{4}-[0-9]{2}-[0-9]{2})"
 _DOLLARS = r"(\$ {0,40}+((?:[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[0-9]{1,12})\.[0-9]{2}))"
-_USUAL_ROW = re.compile(rf"(\S++) ++{_ISO} ++([0-9]\S*+) ++{_DOLLARS} ++{_DOLLARS} ++{_ISO}(?:  ++(.*))?")
-_HEADER = re.compile(
+_USUAL_ROW = regex(rf"(\S++) ++{_ISO} ++([0-9]\S*+) ++{_DOLLARS} ++{_DOLLARS} ++{_ISO}(?:  ++(.*))?")
+_HEADER = regex(
     r"claim(?: (?:id|no\.?|number|ref))? repair(?:ed| date)? part(?: (?:no\.?|number))? parts(?: cost)?"
     r" labou?r(?: cost)? noti(?:fied|ce)(?: date)?(?: teardown)?(?: findings?)?"
 )
-_REPAIR_DATE = re.compile(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
+_REPAIR_DATE = regex(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
 _NO_NOTICE = rf"[{DASHES}]{{1,3}}|not yet(?: notified)?|not notified|n/a"
-_NOTICE = re.compile(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
-_WORD = re.compile(r"\S+")
-_WIDE_GAP = re.compile(r"\s\s|\t")
-_CELL = re.compile(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
-_ANOTHER_CELL = re.compile(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
-_ENDS_IN_DECIMALS = re.compile(r"[.,][0-9]{1,2}$")
-_ANOTHER_ROW = re.compile(
+_NOTICE = regex(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
+_WORD = regex(r"\S+")
+_WIDE_GAP = regex(r"\s\s|\t")
+_CELL = regex(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
+_ANOTHER_CELL = regex(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
+_ENDS_IN_DECIMALS = regex(r"[.,][0-9]{1,2}$")
+_ANOTHER_ROW = regex(
     rf"[.,][0-9]{{2}}[^0-9]{{1,40}}+[0-9][0-9.,]{{2,20}}+\S{{0,2}}+\s++(?:[0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.]|(?:{_NO_NOTICE})\s\s)"
 )
 

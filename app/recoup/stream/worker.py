@@ -1,7 +1,6 @@
 """Starts the worker's parts, and stops them on a signal or on the first failure."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -69,7 +68,6 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         model = settings.model if pipeline.uses_model else "none: no model is used"
         log.info("starting", extra={"policy": policy.id, "model": model, "http_port": settings.http_port})
 
-        _quieten_collector()
         tasks = [asyncio.create_task(_run_faust(app)), asyncio.create_task(probes.health.watch())]
         for task in tasks:
             task.add_done_callback(lambda done: end(None if done.cancelled() else done.exception()))
@@ -104,12 +102,6 @@ async def _stop(app: StreamApp, tasks: list["asyncio.Task[None]"]) -> None:
     await app.stop()
     for task in tasks:
         task.cancel()
-
-
-def _quieten_collector() -> None:
-    """A turn allocates thousands of short-lived objects and no cycles; each collection would walk them."""
-    gc.freeze()
-    gc.set_threshold(100_000)
 
 
 def _exit_at_deadline(status: int) -> None:
