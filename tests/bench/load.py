@@ -1,0 +1,105 @@
+"""Makes packets, sends them and watches topics fill."""
+
+import os
+import re
+import statistics
+import threading
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+from confluent_kafka import Consumer, TopicPartition
+
+from tests.support import clients
+from tests.support.packets import CASES
+
+PARTITIONS = 8
+SUPPLIERS = [f"Supplier {number}" for number in range(40)]
+_TEMPLATE = (CASES / "rules/SR-13.txt").read_text()
+_NUMBER = re.compile(rb"SRP-(\d+)")
+
+
+def text_packet(number, supplier=None):
+    """Five lines, 1.7 KB. No id, finding or amount repeats, so no cache is flattered."""
+    text = _TEMPLATE.replace("5031", str(number)).replace(
+        "Ardwell Castings", supplier or SUPPLIERS[number % 40]
+    )
+    text = re.sub(r"(SUPPLIER DEFECT.*)", rf"\1, tag T{number}", text)
+    return re.sub(r"\.\d\d ", f".{number % 97:02} ", text).encode()
+
+
+def publish(address, topic, numbers, supplier=None):
+    producer = clients.producer(address, linger_ms=20)
+    for count, number in enumerate(numbers):
+        producer.produce(topic, text_packet(number, supplier), partition=number % PARTITIONS)
+        if count % 10_000 == 0:
+            producer.flush(60)
+    assert producer.flush(60) == 0
+
+
+def cpu_s(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_memory_mb(pid):
+    return round(int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6)
+
+
+class Gauge:
+    """How many records a topic holds."""
+
+    def __init__(self, address, topic):
+        self._consumer = Consumer({"bootstrap.servers": address, "group.id": "gauge", "log_level": 0})
+        self._ends = [TopicPartition(topic, index, -1) for index in range(PARTITIONS)]
+
+    def count(self):
+        return sum(end.offset for end in self._consumer.offsets_for_times(self._ends, 30))
+
+    def reach(self, count, pause_s=0.05):
+        """The count and the time, once it is at least `count`."""
+        deadline = time.monotonic() + 900
+        while (seen := self.count()) < count:
+            assert time.monotonic() < deadline, f"stuck at {seen} of {count}"
+            time.sleep(pause_s)
+        return seen, time.perf_counter()
+
+    def rate(self, before, total, pid):
+        """Packets a second and CPU for each, from a tenth of the backlog to its end."""
+        (first, began), cpu_before = self.reach(before + total // 10, 0.02), cpu_s(pid)
+        last, ended = self.reach(before + total, 0.02)
+        return {
+            "per_s": round((last - first) / (ended - began)),
+            "cpu_us": round((cpu_s(pid) - cpu_before) / (last - first) * 1e6),
+        }
+
+
+def latency_ms(address, source, sink, numbers, per_s):
+    """From the publisher's call to a consumer holding the output, at a steady rate."""
+    packets, sent, taken = {number: text_packet(number) for number in numbers}, {}, {}
+    options = {"bootstrap.servers": address, "group.id": uuid.uuid4().hex, "log_level": 0}
+
+    def send():
+        producer, began = clients.producer(address, linger_ms=0), time.perf_counter() + 1
+        for count, (number, packet) in enumerate(packets.items()):
+            time.sleep(max(0, began + count / per_s - time.perf_counter()))
+            sent[number] = time.perf_counter()
+            producer.produce(source, packet, partition=number % PARTITIONS)
+        producer.flush(60)
+
+    with closing(Consumer(options)) as consumer:
+        ends = consumer.offsets_for_times(
+            [TopicPartition(sink, index, -1) for index in range(PARTITIONS)], 30
+        )
+        consumer.assign(ends)
+        threading.Thread(target=send, daemon=True).start()
+        while len(taken) < len(packets):
+            message = consumer.poll(60)
+            assert message is not None, f"{sink} stopped at {len(taken)}"
+            taken[int(_NUMBER.search(message.value())[1])] = time.perf_counter()
+    waits = [(taken[number] - sent[number]) * 1000 for number in numbers][len(packets) // 10 :]
+    return {
+        "p50": round(statistics.median(waits), 1),
+        "p99": round(statistics.quantiles(waits, n=100)[98], 1),
+    }
