@@ -5,6 +5,7 @@ import pytest
 import trustme
 
 from recoup.core.errors import SetupError
+from recoup.kafka.clients import require_group
 from recoup.kafka.plan import apply_plan, make_plan
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import ensure_topics
@@ -123,6 +124,14 @@ def test_a_topic_that_may_not_be_read_is_an_error_and_not_an_empty_topic(cluster
     with pytest.raises(SetupError, match=rf"denies this user access to topic {prefix}\.packets"):
         asyncio.run(values(stranger, "packets"))
     assert "denies this user access to" in failure(cluster.env(user="stranger"), prefix)
+
+
+def test_a_group_that_may_not_be_joined_is_named(cluster, prefix):
+    stranger = settings_for(cluster.env(user="stranger"), prefix)
+    cluster.grant("stranger", prefix, [("GROUP", "drafter", "READ")])
+    asyncio.run(require_group(stranger, f"{prefix}.drafter"))
+    with pytest.raises(SetupError, match=rf"denies this user access to consumer group {prefix}\.worker"):
+        asyncio.run(require_group(stranger, f"{prefix}.worker"))
 
 
 def test_who_may_not_create_or_alter_topics_is_sent_to_topics_apply(cluster, prefix):

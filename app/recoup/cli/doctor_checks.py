@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from recoup.cli.doctor_model import try_models
 from recoup.core.errors import SetupError
 from recoup.kafka.catalogue import declared_topics
-from recoup.kafka.clients import open_admin
+from recoup.kafka.clients import Denied, open_admin, require_group
 from recoup.kafka.plan import Plan, make_plan
-from recoup.kafka.topics import create_topics, default_topic
+from recoup.kafka.topics import create_topics, default_topic, topic_name
 from recoup.model.prices import load_prices
 from recoup.rulebook import load_policy
 from recoup.settings import (
@@ -99,12 +99,18 @@ def _broker(settings: Settings) -> Result:
     well = f"{settings.broker} answers over {settings.security_protocol}; brokers in the cluster: {count}"
     is_exposed = (settings.security_protocol, settings.sasl_mechanism) == ("SASL_PLAINTEXT", "PLAIN")
     exposed = "PLAIN without TLS sends the password in the clear; set RECOUP_SECURITY_PROTOCOL=SASL_SSL"
-    return _judged(well, [exposed] if is_exposed else [])
+    warnings = [exposed] if is_exposed else []
+    try:
+        asyncio.run(require_group(settings, topic_name(settings, "worker")))
+    except Denied as error:
+        warnings.append(f"a worker could not run as this user: {error}")
+    return _judged(well, warnings)
 
 
 def _topics(settings: Settings) -> Result:
     plan = asyncio.run(make_plan(settings))
-    faults, warnings = list(plan.conflicts), []
+    faults = list(plan.conflicts)
+    warnings: list[str] = []
     for step in plan.steps_to("alter"):
         needed = ", ".join(f"{name}={value}" for name, value in step.changes.items())
         is_declared = step.changes.keys() & declared_topics()[step.name].configuration.keys()

@@ -7,7 +7,6 @@ from recoup.core.errors import SetupError
 from recoup.core.reading import Tokens
 from recoup.metrics import Metrics
 from recoup.model.prices import load_prices
-from recoup.model.provider import CallResult
 from recoup.pipeline import Pipeline
 from recoup.rulebook import load_policy
 from recoup.settings import Settings
@@ -37,9 +36,9 @@ class _Witness(Metrics):
 
     def __init__(self) -> None:
         super().__init__()
-        self.last_calls: dict[str, tuple[CallResult, float]] = {}
+        self.last_calls: dict[str, tuple[str, float]] = {}
 
-    def model_call_ended(self, model: str, result: CallResult, seconds: float, tokens: Tokens) -> None:
+    def model_call_ended(self, model: str, result: str, seconds: float, tokens: Tokens) -> None:
         super().model_call_ended(model, result, seconds, tokens)
         self.last_calls[model] = result, seconds
 
@@ -70,7 +69,7 @@ def _for_one_call(settings: Settings) -> Settings:
     return settings.model_copy(update=changes)
 
 
-def _advice(failed: dict[str, CallResult]) -> str:
+def _advice(failed: dict[str, str]) -> str:
     if "unreachable" in failed.values():
         return "; check its base URL, and that its server is running"
     if "timeout" in failed.values():

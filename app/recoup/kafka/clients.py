@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import (
     ClusterAuthorizationFailedError,
+    CoordinatorNotAvailableError,
     GroupAuthorizationFailedError,
     KafkaConnectionError,
     KafkaError,
@@ -106,6 +107,17 @@ async def open_admin(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
 
     async with _running(settings, start, admin.close):
         yield admin
+
+
+async def require_group(settings: Settings, group: str) -> None:
+    """A consumer that may not join its group says so only when polled, and Faust polls only once it has."""
+    async with open_admin(settings) as admin:
+        try:
+            await admin.find_coordinator(group)
+        except GroupAuthorizationFailedError:
+            raise denied(settings, f"consumer group {group}") from None
+        except CoordinatorNotAvailableError:  # allowed, on a cluster that no group has used yet
+            return
 
 
 @asynccontextmanager

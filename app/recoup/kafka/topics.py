@@ -116,7 +116,7 @@ async def create_topics(
     outcomes = sorted((await admin.create_topics(topics, validate_only=rehearse)).topic_errors)
     if barred := [topic for topic, code, _ in outcomes if code == TopicAuthorizationFailedError.errno]:
         raise SetupError(
-            f"this user cannot see topic {', '.join(barred)} and may not create it. "
+            f"topic {', '.join(barred)} is missing or hidden from this user, who may not create it. "
             f"{_APPLY}, and grant the ACLs in docs/security.md"
         )
     for topic, code, message in outcomes:
