@@ -3,13 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo model test test-model chaos lint
+.PHONY: demo model test test-model chaos bench lint
 
 demo: $(INSTALLED)
 	@$(BIN)/recoup demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 chaos: $(INSTALLED)
 	CHAOS_PACKETS=20000 CHAOS_FAULTS=20 $(BIN)/pytest --capture=no tests/chaos $(ARGS)
@@ -19,6 +19,15 @@ model: $(INSTALLED)
 
 test-model: $(INSTALLED)
 	$(BIN)/pytest -m real_model tests/model/test_real_model.py $(ARGS)
+
+# Quix Streams is a yardstick only, and has pins of its own.
+bench: $(INSTALLED) .venv/quix/installed
+	BENCH_QUIX_PYTHON=$(CURDIR)/.venv/quix/bin/python $(BIN)/python -m tests.bench $(ARGS)
+
+.venv/quix/installed: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/quix
+	.venv/quix/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1
+	@touch $@
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -32,4 +41,5 @@ $(BIN)/pip:
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python -m compileall -q app
 	@touch $@

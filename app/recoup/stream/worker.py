@@ -12,9 +12,9 @@ from aiokafka.errors import KafkaError
 from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
 from recoup.core.stored import NewerFormat
-from recoup.kafka.clients import open_consumer, open_producer
+from recoup.kafka.clients import open_consumer, open_producer, refusal, require_group
 from recoup.kafka.publisher import Publisher
-from recoup.kafka.topics import ensure_topics
+from recoup.kafka.topics import ensure_topics, topic_name
 from recoup.metrics import Metrics
 from recoup.model.ledger_topic import keep_ledger
 from recoup.pipeline import Pipeline
@@ -72,7 +72,7 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         for task in tasks:
             task.add_done_callback(lambda done: end(None if done.cancelled() else done.exception()))
         cause = await ended
-        failure = cause and _explained(cause)
+        failure = cause and _explained(cause, settings)
         await _stop(app, tasks)
         if failure:
             raise failure
@@ -80,6 +80,7 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
 
 
 async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) -> Wiring:
+    await require_group(settings, topic_name(settings, "worker"))
     outlets = Outlets(settings, await ensure_topics(settings))
     public, internal = [
         await stack.enter_async_context(
@@ -116,11 +117,13 @@ def _exit_at_deadline(status: int) -> None:
     timer.start()
 
 
-def _explained(cause: BaseException) -> SetupError:
+def _explained(cause: BaseException, settings: Settings) -> SetupError:
     while isinstance(cause, BaseExceptionGroup):
         cause = cause.exceptions[0]
     if isinstance(cause, SetupError):
         return cause
     log.error("stopping; nothing unfinished was committed", exc_info=cause)
-    detail = f": {cause}" if isinstance(cause, KafkaError | NewerFormat) else ""
+    if isinstance(cause, KafkaError):
+        return refusal(settings, cause)
+    detail = f": {cause}" if isinstance(cause, NewerFormat) else ""
     return SetupError(f"the worker stopped on {type(cause).__name__}{detail}")
