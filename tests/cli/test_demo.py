@@ -2,6 +2,7 @@ import json
 import re
 import signal
 import socket
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from recoup.intake.register import register_record
 from recoup.samples.generator import make_samples
 from tests.support.commands import descendants, recoup, started, survivors
+from tests.support.workers import eventually
 
 CASES = Path(__file__).parent.parent / "cases"
 
@@ -36,6 +38,12 @@ def elsewhere(tmp_path):
             theirs.accept()
 
 
+def on_board(url, packet_id):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{url}/api/decisions?packet_id={packet_id}", timeout=30) as reply:
+        return json.load(reply)["items"]
+
+
 def test_the_samples_fire_every_rule_in_both_formats(offline):
     assert len(offline) == 60
     assert {decision["rule"] for decision in offline} == {"EV-1", *(f"SR-{n}" for n in range(1, 15))}
@@ -57,17 +65,22 @@ def test_once_shows_the_streams_answers_alerts_and_metrics_then_cleans_up(offlin
     assert re.search(r"rolled_up_line +0% +100% +0%", result.stdout)
     assert "0 input, 0 output" in result.stdout
     assert "No model was used" in result.stdout
+    assert f"Memos ({sum(decision['memo'] == 'DRAFT' for decision in offline)})" in result.stdout
+    assert re.search(r"The board is at http://127.0.0.1:\d+", result.stdout)
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.kafka
 def test_it_stays_up_for_the_users_packets_and_ctrl_c_leaves_nothing(elsewhere, tmp_path):
-    with started("demo", env=elsewhere) as demo:
+    with started("demo", env=elsewhere | {"RECOUP_BOARD_PROXY_SECRET": "for-the-real-board"}) as demo:
+        board = demo.line("The board is at").split()[-1]
         env = {"RECOUP_BROKER": demo.line("export RECOUP_BROKER=").partition("=")[2]}
         demo.line("Ctrl-C")
         recoup("register", "set", "Harlow Pumps", "active", env=env)
         recoup("publish", CASES / "sample.txt", env=env)
         assert {"SRP-9001", "DRAFT", "$390.00"} <= set(demo.line().split())
+        eventually(lambda: on_board(board, "SRP-9001"), what="the packet to reach the board")
+        eventually(lambda: "SRP-9001" in recoup("tail", "memos", "--exit-at-end", env=env).stdout)
         children = descendants(demo.process.pid)
         assert children
         assert demo.stop(signal.SIGINT) == 0

@@ -7,6 +7,7 @@ from typing import get_args
 from prometheus_client.samples import Sample
 
 from recoup.cli import views
+from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert, Decision
 from recoup.core.vocabulary import Exclusion, Memo
 
@@ -57,6 +58,11 @@ def show_model(decisions: Sequence[Decision]) -> None:
         trouble = next((f" ({report['detail']})" for report in reports if report["detail"]), "")
         summary = f"Readings by {reports[0]['name']}: {counts}{trouble}."
     views.console().print(f"\n{views.safe(summary)}")
+
+
+def show_memos(memos: Sequence[MemoMessage]) -> None:
+    _heading(f"Memos ({len(memos)})")
+    views.console().print("Each DRAFT has one, to read and print on the board.")
 
 
 def total(scrape: Sequence[Sample], name: str, **labels: str) -> float:
