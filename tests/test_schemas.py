@@ -3,11 +3,14 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
+from aiohttp import web
 from jsonschema import Draft202012Validator
 
+from recoup.board import app as board
 from recoup.core.alerts import general_alert
 from recoup.core.errors import Refusal
 from recoup.core.offline import OfflineDesk
@@ -58,6 +61,17 @@ def command_names(found):
         for parameter in command.params:
             names.update(parameter.opts, parameter.secondary_opts, getattr(parameter.type, "choices", ()))
     return names
+
+
+def route_names(routes):
+    handled = [route for route in routes if isinstance(route, web.RouteDef)]
+    return {name for route in handled for name in (route.path, route.handler.__name__)}
+
+
+def control_names(html):
+    """The fields of its forms, and the words on its buttons."""
+    fields = re.findall(r'\b(?:name|value|action)="([^"{]+)"', html)
+    return {*fields, *re.findall(r'<(?:button|a [^>]*class="button)[^>]*>([^<{]+)', html)}
 
 
 def test_the_files_are_what_the_models_generate(tmp_path):
@@ -190,6 +204,13 @@ def test_no_command_can_express_a_debit_settlement_closure_or_approver():
     assert not forbidden(names)
 
 
+def test_no_route_or_control_can_express_a_debit_settlement_closure_or_approver():
+    templates = Path(board.__file__).with_name("templates").iterdir()
+    names = route_names(board.ROUTES) | control_names("".join(path.read_text() for path in templates))
+    assert {"/api/reviews", "verdict", "confirmed", "Record the verdict"} <= names
+    assert not forbidden(names)
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -218,3 +239,7 @@ def test_a_forbidden_name_is_caught_wherever_it_is_planted(name):
     options = [click.Option([f"--{name}"]), click.Option(["--mode"], type=click.Choice([name]))]
     group = click.Group(commands=[click.Command(name, params=options)])
     assert forbidden(command_names(commands(group))) == {f"recoup {name}", f"--{name}", name}
+
+    assert forbidden(route_names([web.post(f"/memos/{name}", board.api.reviews)])) == {f"/memos/{name}"}
+    for html in (f'<input name="{name}">', f"<button>{name}</button>"):
+        assert forbidden(control_names(html)) == {name}

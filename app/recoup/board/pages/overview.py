@@ -1,0 +1,34 @@
+"""The pages of sums: the overview, and how memos have fared."""
+
+from sqlite3 import Connection
+from typing import Any
+
+from aiohttp import web
+
+from recoup.board.context import BOARD
+from recoup.board.render import page
+from recoup.board.view import totals
+from recoup.board.view.memos import responses
+from recoup.core.memo import MIN_VERDICTS, quality
+
+
+async def show(request: web.Request) -> web.Response:
+    def gather(db: Connection) -> dict[str, Any]:
+        return {
+            "standing": totals.standing(db),
+            "mix": totals.memo_mix(db),
+            "suppliers": totals.money_by_supplier(db),
+            "days": totals.spend_by(db, "day")[-totals.SPEND_DAYS :],
+            "models": totals.spend_by(db, "model"),
+            "unreadable": totals.unreadable(db),
+        }
+
+    board = request.app[BOARD]
+    return await page(
+        request, "overview.html", **await board.view.read(gather), evals=await board.evals.results()
+    )
+
+
+async def memo_quality(request: web.Request) -> web.Response:
+    tally = await request.app[BOARD].view.read(lambda db: quality(responses(db)))
+    return await page(request, "quality.html", quality=tally, minimum=MIN_VERDICTS)

@@ -1,0 +1,69 @@
+"""The queue, and its export."""
+
+import asyncio
+import tempfile
+from sqlite3 import Connection
+
+import orjson
+from aiohttp import web
+
+from recoup.board.background import in_background
+from recoup.board.context import BOARD
+from recoup.board.forms import whole_number
+from recoup.board.problems import Problem
+from recoup.board.render import page
+from recoup.board.view.queue import CHOICES, PAGE_SIZE, URGENT_DAYS, queue_page, queue_records, read_filters
+from recoup.board.view.totals import standing
+from recoup.export.destination import WRITERS
+
+_CONTENT_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_CHUNK_BYTES = 1024 * 1024
+
+
+async def show(request: web.Request) -> web.Response:
+    board, filters = request.app[BOARD], read_filters(request.query)
+    number = whole_number(request.query, "page") or 1
+    found, totals = await board.view.read(
+        lambda db: (queue_page(db, filters, board.today(), number), standing(db))
+    )
+    return await page(
+        request,
+        "queue.html",
+        found=found,
+        standing=totals,
+        filters=filters,
+        choices=CHOICES,
+        page_size=PAGE_SIZE,
+        urgent_days=URGENT_DAYS,
+        published=whole_number(request.query, "published"),
+    )
+
+
+async def export(request: web.Request) -> web.StreamResponse:
+    board, filters, kind = request.app[BOARD], read_filters(request.query), request.match_info["format"]
+    if board.link.status == "catching_up":  # a page says that it is incomplete, and a file would not
+        raise Problem(
+            503, "unavailable", "the board is still reading the topics; export when it has finished"
+        )
+    with tempfile.TemporaryFile() as file:
+
+        def write(db: Connection) -> None:
+            WRITERS[f".{kind}"](map(orjson.loads, queue_records(db, filters, board.today())), file)
+
+        async with board.exports.take():
+            await in_background(lambda: board.view.read_here(write))
+        headers = {
+            "Content-Type": _CONTENT_TYPES[kind],
+            "Content-Disposition": f'attachment; filename="recoup-queue-{board.today()}.{kind}"',
+            "Content-Length": str(file.seek(0, 2)),
+        }
+        response = web.StreamResponse(headers=headers)
+        await response.prepare(request)
+        file.seek(0)
+        while request.method == "GET" and (chunk := await asyncio.to_thread(file.read, _CHUNK_BYTES)):
+            await response.write(chunk)
+        await response.write_eof()
+        return response

@@ -1,0 +1,137 @@
+"""Paste or upload, look, then publish."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import orjson
+from aiohttp import web
+
+from recoup.board.background import in_background
+from recoup.board.context import BOARD
+from recoup.board.forms import Form, read_form, user_of, whole_number
+from recoup.board.pages.workings import workings
+from recoup.board.problems import Problem, missing
+from recoup.board.render import address, page, redirect
+from recoup.board.uploads import KEPT_MINUTES, MAX_PACKETS, MAX_UPLOAD_BYTES, Staged, Unusable, Upload, stage
+from recoup.board.view.lookups import current_version, register_rows
+from recoup.board.view.rows import ref_for
+from recoup.core.messages import Decision
+from recoup.core.packet import MAX_REVISION
+from recoup.core.register import RegisterRow
+from recoup.intake.dates import DateOrder
+from recoup.intake.schedule.options import File, Options
+
+_DATE_ORDERS: dict[str, DateOrder] = {"dmy": "dmy", "mdy": "mdy"}
+_LIMIT_MIB = MAX_UPLOAD_BYTES // 2**20
+_RECEIVE_S = 120
+
+
+async def show(request: web.Request) -> web.Response:
+    return await _form_page(request, 200, {}, ())
+
+
+async def receive(request: web.Request) -> web.Response:
+    board = request.app[BOARD]
+
+    def register(suppliers: Iterable[str]) -> list[RegisterRow]:
+        return board.view.read_here(lambda db: register_rows(db, suppliers))
+
+    async with board.uploads.take():
+        try:
+            async with asyncio.timeout(_RECEIVE_S):
+                form = await read_form(request.clone(client_max_size=MAX_UPLOAD_BYTES))
+        except web.HTTPRequestEntityTooLarge:
+            cause = f"An upload is at most {_LIMIT_MIB} MiB. Split it, or use `recoup publish`."
+            return await _form_page(request, 413, {}, [cause])
+        except TimeoutError:
+            return await _form_page(request, 408, {}, ["The upload took too long to arrive."])
+        try:
+            upload = _upload(form)
+            await board.link.sync()
+            staged = await in_background(lambda: stage(upload, board.policy, register))
+        except Unusable as error:
+            return await _form_page(request, 422, form.fields, error.causes)
+    return redirect(f"/upload/{board.shelf.put(staged, user_of(request))}")
+
+
+async def preview(request: web.Request) -> web.Response:
+    board, staged = request.app[BOARD], _staged(request)
+    chosen = whole_number(request.query, "packet") or (1 if len(staged.packets) == 1 else None)
+    line_page = whole_number(request.query, "page") or 1
+    if chosen and chosen > len(staged.packets):
+        raise missing("packet")
+
+    def gather(db: Connection) -> dict[str, Any]:
+        decisions: list[Decision] = [orjson.loads(record) for record in staged.decisions]
+        refs = [ref_for(each["supplier"], each["packet_id"]) for each in decisions]
+        values = {
+            "rows": [
+                (each, ref, current_version(db, ref)) for each, ref in zip(decisions, refs, strict=True)
+            ],
+            "memos": Counter(each["memo"] for each in decisions),
+        }
+        if chosen is None:
+            return values
+        return values | workings(
+            decisions[chosen - 1], staged.packets[chosen - 1].value, board.policy, line_page
+        )
+
+    values = await board.view.read(gather)
+    return await page(
+        request, "preview.html", staged=staged, chosen=chosen, kept_minutes=KEPT_MINUTES, **values
+    )
+
+
+async def publish(request: web.Request) -> web.Response:
+    board, staged = request.app[BOARD], _staged(request)
+    await board.publish("packets", staged.packets)
+    board.shelf.drop(request.match_info["token"])
+    return redirect(address("/", published=len(staged.packets)))
+
+
+def _staged(request: web.Request) -> Staged:
+    staged = request.app[BOARD].shelf.get(request.match_info["token"], user_of(request))
+    if staged is None:
+        raise Problem(404, "not_found", "this preview has been published or has expired")
+    return staged
+
+
+async def _form_page(
+    request: web.Request, status: int, form: Mapping[str, str], causes: Sequence[str]
+) -> web.Response:
+    limits = {"limit_mib": _LIMIT_MIB, "max_packets": MAX_PACKETS}
+    return await page(request, "upload.html", http_status=status, form=form, causes=causes, **limits)
+
+
+def _upload(form: Form) -> Upload:
+    """Raises Unusable."""
+    text, file = form.fields.get("text", ""), form.files.get("file")
+    if bool(text.strip()) == (file is not None):
+        raise Unusable("Paste a packet or choose a file: one of the two.")
+    return Upload(
+        file or File("pasted text", text.encode()),
+        form.files.get("agreements"),
+        form.files.get("credits"),
+        "no_credits" in form.fields,
+        _options(form.fields),
+    )
+
+
+def _options(fields: Mapping[str, str]) -> Options:
+    columns: dict[str, str] = {}
+    for pair in _lines(fields.get("map", "")):
+        field, _, column = (each.strip() for each in pair.partition("="))
+        if not column or columns.setdefault(field, column) != column:
+            raise Unusable("Give each column once, as FIELD=COLUMN.")
+    revision = whole_number(fields, "revision") or 0
+    if revision > MAX_REVISION:
+        raise Unusable(f"The revision is at most {MAX_REVISION:,}.")
+    order = _DATE_ORDERS.get(fields.get("date_order", ""))
+    return Options(columns, order, revision, _lines(fields.get("sheets", "")))
+
+
+def _lines(text: str) -> tuple[str, ...]:
+    return tuple(line.strip() for line in text.splitlines() if line.strip())

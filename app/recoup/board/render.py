@@ -1,0 +1,102 @@
+"""Pages from templates. Every value is escaped, and its control characters are spelt out."""
+
+import asyncio
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlencode
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from recoup.board import charts
+from recoup.board.context import BOARD, REVISION
+from recoup.board.forms import remembered_name, user_of
+from recoup.core.money import format_money
+from recoup.export.cells import visible
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return visible(value)
+    return "" if value is None else value
+
+
+def _money(cents: int, currency: str | None) -> str:
+    return format_money(cents, currency) if currency else "–"
+
+
+def _dollars(micro_usd: int) -> str:
+    """A model's costs are often below a cent."""
+    return f"${Decimal(micro_usd).scaleb(-6):,.{2 if micro_usd >= 10**6 or not micro_usd else 4}f}"
+
+
+def _time(at_ms: int) -> str:
+    try:
+        return f"{datetime.fromtimestamp(at_ms // 1000, UTC):%Y-%m-%d %H:%M} UTC"
+    except (OverflowError, OSError, ValueError):
+        return "an unknown time"
+
+
+def _days_left(day: str, today: date) -> str:
+    try:
+        days = (date.fromisoformat(day) - today).days
+    except ValueError:
+        return ""
+    return "ran out" if days < 0 else {0: "today", 1: "tomorrow"}.get(days, f"in {days:,} days")
+
+
+def _count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
+
+
+def address(path: str, *queries: dict[str, Any], **more: Any) -> str:
+    merged = {name: value for query in (*queries, more) for name, value in query.items()}
+    query = urlencode({name: value for name, value in merged.items() if value})
+    return f"{path}?{query}" if query else path
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("recoup.board"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    "money": _money,
+    "dollars": _dollars,
+    "time": _time,
+    "days_left": _days_left,
+    "counted": _count,
+    "words": lambda name: str(name).replace("_", " "),
+    "sentence": lambda text: text[:1].upper() + text[1:] + ("" if text.endswith(".") else "."),
+}
+_TEMPLATES.globals |= {"address": address, "segments": charts.segments, "longest": charts.longest}
+
+
+async def page(
+    request: web.Request, template: str, /, *, http_status: int = 200, **values: Any
+) -> web.Response:
+    board = request.app[BOARD]
+    common = {
+        "path": request.path,
+        "user": user_of(request),
+        "name": remembered_name(request),
+        "status": board.link.status,
+        "trouble": board.link.problem,
+        # As it stood before the view was read, so that a change in between is not missed.
+        "revision": request[REVISION],
+        "is_live": http_status == 200 and request.method == "GET",
+        "today": board.today(),
+    }
+    html = await asyncio.to_thread(lambda: _TEMPLATES.get_template(template).render(common | values))
+    body = html.encode(errors="backslashreplace")
+    return web.Response(body=body, status=http_status, content_type="text/html", charset="utf-8")
+
+
+def redirect(location: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": location})

@@ -1,0 +1,67 @@
+"""A review on its way to the topic: checked as the worker will check it, so that its author hears at once."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import orjson
+
+from recoup.board.context import Board
+from recoup.board.problems import Problem
+from recoup.board.view.lookups import current_for
+from recoup.core.messages import Decision, DecisionLine, ProposalRecord
+from recoup.core.names import fold
+from recoup.core.reviews import admit, is_marked_roll_up, make_room
+from recoup.intake.reviews import ReviewBody, read_as, read_review
+from recoup.kafka.writing import Plain
+
+
+class Receipt(NamedTuple):
+    current: Decision  # as it stood when the review was checked
+    offset: int
+
+
+def read_body(fields: Mapping[str, Any], user: str | None) -> ReviewBody:
+    """A signed-in user is the reviewer, whoever the request names. Raises Refusal."""
+    signed = {**fields, "reviewer": user} if user else dict(fields)
+    return read_as(ReviewBody, orjson.dumps(signed), "invalid_review")
+
+
+async def submit(board: Board, body: ReviewBody) -> Receipt:
+    """Returns once the broker has it. Raises Refusal or Problem."""
+    is_current = await board.link.sync()
+    current = await board.view.read(lambda db: current_for(db, body.decision_id))
+    if current is None and not is_current:
+        raise Problem(503, "unavailable", board.link.problem or "the board is still reading the topics")
+    if current is None:
+        raise Problem(404, "unknown_decision", f"there is no decision {body.decision_id}")
+    admit(body.request, current, "", "")
+    make_room(current["reviews"])
+    names = {"supplier": current["supplier"], "packet_id": current["packet_id"]}
+    record = orjson.dumps(names | body.model_dump(exclude_defaults=True))
+    read_review(record)  # with the names added, it may have passed the size limit
+    key = orjson.dumps([*map(fold, names.values())])
+    return Receipt(current, await board.publish("reviews", [Plain(key, record)]))
+
+
+def line_name(decision: Decision, index: int) -> str:
+    """What a review calls this line: its claim id if unique, else an index that is no claim's id."""
+    claims = [fold(line["claim"]) for line in decision["lines"]]
+    if claims[index] and claims.count(claims[index]) == 1:
+        return decision["lines"][index]["claim"]
+    spellings = [f"{mark}{index:0{width}d}" for width in range(1, 6) for mark in ("#", "")]
+    return next((each for each in spellings if each not in claims), spellings[0])
+
+
+def proposals_to_accept(decision: Decision) -> dict[int, ProposalRecord]:
+    """By line: what the model proposes, where that would change something and a review may."""
+    lines = dict(enumerate(decision["lines"]))
+    return {
+        index: proposal
+        for proposal in (decision["model"]["accepted"] if decision["model"] else ())
+        if (index := proposal["line"]) is not None and index in lines and _differs(lines[index], proposal)
+    }
+
+
+def _differs(line: DecisionLine, proposal: ProposalRecord) -> bool:
+    standing = line["reviewed_as"] or line["code"]
+    return proposal["finding"] not in ("unclear", standing) and not is_marked_roll_up(line)

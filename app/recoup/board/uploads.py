@@ -1,0 +1,153 @@
+"""Pasted or uploaded packets: read and decided here, then kept until someone publishes them."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import orjson
+
+from recoup.core.case import Position, Submitted, Withdrawn
+from recoup.core.desk import packet_key
+from recoup.core.errors import Refusal
+from recoup.core.offline import decide_all
+from recoup.core.policy import Policy
+from recoup.core.register import RegisterRow
+from recoup.intake.files import Source, split_packets
+from recoup.intake.schedule.detection import is_schedule
+from recoup.intake.schedule.faults import BadRows
+from recoup.intake.schedule.options import BadOption, File, Options
+from recoup.intake.schedule.preview import Preview
+from recoup.kafka.writing import Plain
+from recoup.pipeline import Pipeline
+from recoup.settings import Settings
+
+MAX_UPLOAD_BYTES = 16 * 1024 * 1024
+MAX_PACKETS = 1000
+KEPT_MINUTES = 30
+_MAX_KEPT = 32
+_MAX_KEPT_BYTES = 128 * 1024 * 1024
+
+
+class Upload(NamedTuple):
+    file: File
+    agreements: File | None = None
+    credits: File | None = None
+    no_credits: bool = False
+    options: Options = Options()
+
+
+class Unusable(Exception):
+    """Nothing of the upload can go on."""
+
+    def __init__(self, *causes: str) -> None:
+        super().__init__(*causes)
+        self.causes = causes
+
+
+class Staged(NamedTuple):
+    name: str
+    packets: list[Plain]
+    decisions: list[bytes]  # one for each packet
+    refused: list[str]
+    schedule: Preview | None
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(len(each.value) for each in self.packets) + sum(map(len, self.decisions))
+
+
+def stage(upload: Upload, policy: Policy, register: Callable[[Iterable[str]], list[RegisterRow]]) -> Staged:
+    """By code alone: the pipeline is given no model. Raises Unusable."""
+    sources, schedule = _sources(upload)
+    if len(sources) > MAX_PACKETS:
+        raise Unusable(f"An upload holds at most {MAX_PACKETS:,} packets. Split it, or use `recoup publish`.")
+    pipeline = Pipeline(Settings(), policy)
+    events: list[Submitted | Withdrawn] = []
+    packets, refused = [], []
+    for at, source in enumerate(sources):
+        try:
+            if source.refusal:
+                raise source.refusal
+            events.append(pipeline.parse(source.data, Position(0, 0, at)))
+            packets.append(Plain(orjson.dumps(packet_key(events[-1])), source.data))
+        except Refusal as refusal:
+            refused += _causes(source, refusal)
+    if not events:
+        raise Unusable(*refused)
+    suppliers = {
+        (each.packet if isinstance(each, Submitted) else each.withdrawal).supplier for each in events
+    }
+    staged = Staged(
+        upload.file.name, packets, decide_all(events, policy, register(suppliers)), refused, schedule
+    )
+    if staged.size_bytes > _MAX_KEPT_BYTES:
+        raise Unusable("Its decisions are too large to preview. Split it, or use `recoup publish`.")
+    return staged
+
+
+def _sources(upload: Upload) -> tuple[Sequence[Source], Preview | None]:
+    whole = Source(*upload.file)
+    if not is_schedule(whole):
+        if upload.agreements or upload.credits or upload.options != Options():
+            raise Unusable("This is not a claims schedule, so leave the schedule's fields empty.")
+        return list(islice(split_packets(whole), MAX_PACKETS + 1)), None
+    if upload.agreements is None:
+        raise Unusable("This looks like a claims schedule, which needs the agreements file too.")
+    if (upload.credits is not None) == upload.no_credits:
+        raise Unusable("Give the credits file, or say that no credit has been received: one of the two.")
+    from recoup.intake.schedule.reader import RefusedFile, read_schedule
+
+    try:
+        schedule = read_schedule(upload.file, upload.agreements, upload.credits, upload.options)
+    except BadOption as error:
+        raise Unusable(str(error)) from None
+    except RefusedFile as error:
+        raise Unusable(*_causes(error.source, error.refusal)) from None
+    return schedule.sources, schedule.preview
+
+
+def _causes(source: Source, refusal: Refusal) -> list[str]:
+    if isinstance(refusal, BadRows):
+        return [f"{source.name}: {entry}" for entry in refusal.listing]
+    line = source.first_line + (refusal.line or 1) - 1
+    return [f"{source.name}{f', line {line}' if refusal.line or line > 1 else ''}: {refusal.cause}"]
+
+
+class _Kept(NamedTuple):
+    staged: Staged
+    user: str | None
+    until: float
+
+
+class Shelf:
+    """What has been previewed, so that exactly those bytes are published. The oldest go first."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, _Kept] = {}
+
+    def put(self, staged: Staged, user: str | None) -> str:
+        token = secrets.token_hex(16)
+        self._kept[token] = _Kept(staged, user, time.monotonic() + 60 * KEPT_MINUTES)
+        self._trim()
+        return token
+
+    def get(self, token: str, user: str | None) -> Staged | None:
+        self._trim()
+        kept = self._kept.get(token)
+        return kept.staged if kept and kept.user == user else None
+
+    def drop(self, token: str) -> None:
+        self._kept.pop(token, None)
+
+    def _trim(self) -> None:
+        for token, oldest in list(self._kept.items()):
+            size_bytes = sum(each.staged.size_bytes for each in self._kept.values())
+            if (
+                oldest.until > time.monotonic()
+                and len(self._kept) <= _MAX_KEPT
+                and size_bytes <= _MAX_KEPT_BYTES
+            ):
+                return
+            del self._kept[token]

@@ -1,0 +1,173 @@
+"""A served board whose topics are in memory, answered by the real decide step and memo writer."""
+
+import asyncio
+import html
+import itertools
+import json
+import re
+import threading
+from collections import defaultdict
+from contextlib import contextmanager
+from datetime import date
+
+import httpx2
+from aiohttp import web
+
+from recoup.board.access import access_for
+from recoup.board.app import make_app
+from recoup.board.context import Board
+from recoup.board.evals import EvalResults, Evals
+from recoup.board.view.database import open_view
+from recoup.board.view.ingest import Record
+from recoup.board.view.rows import ref_for
+from recoup.core.events import Origin, Reviewed
+from recoup.core.register import RegisterRow
+from recoup.core.stored import unpack
+from recoup.core.turn import Turn
+from recoup.intake.register import register_record
+from recoup.intake.reviews import read_review
+from recoup.memos.compose import draft_memo, withdrawn_memo
+from recoup.memos.history import Narrative
+from recoup.settings import Settings
+from tests.support.packets import POLICY, SUPPLIER, event
+
+TODAY = date(2026, 7, 1)
+NOW_MS = 1_782_900_000_000
+
+
+class Office:
+    """Also stands where the board's link to Kafka would."""
+
+    def __init__(self, view, loop):
+        self.view, self._loop = view, loop
+        self.status, self.problem = "live", ""
+        self.topics, self.current = defaultdict(list), {}
+        self.worker_runs = True
+        self._table, self._clock = {}, itertools.count()
+
+    async def sync(self):
+        return self.status == "live"
+
+    async def publish(self, name, records):
+        for record in records:
+            offset = await asyncio.to_thread(self._receive, name, record.value)
+        return offset
+
+    def _receive(self, name, value):
+        offset = self.append(name, value)
+        if name == "packets" and self.worker_runs:
+            self.send(value)
+        elif name == "reviews" and self.worker_runs:
+            self.take_review(offset)
+        return offset
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
+
+    def append(self, topic, value, headers=None):
+        data = value if isinstance(value, bytes) else json.dumps(value).encode()
+        encoded = {name: str(text).encode() for name, text in (headers or {}).items()}
+        record = Record(topic, 0, len(self.topics[topic]), NOW_MS + next(self._clock), data, encoded)
+        self.topics[topic].append(data)
+        if topic not in ("packets", "reviews"):
+            self.run(self.view.apply([record]))
+        return record.offset
+
+    def published(self, topic):
+        return [json.loads(value) for value in self.topics[topic]]
+
+    def send(self, source, read=None):
+        data = source if isinstance(source, bytes) else json.dumps(source).encode()
+        self.append("sources", data)
+        sent = event(data, next(self._clock), read)
+        return self._turn(lambda turn: turn.take_event(next(self._clock), sent))
+
+    def set_register(self, state, supplier=SUPPLIER, **scope):
+        row = RegisterRow(supplier, state, **scope)
+        offset = self.append("register", register_record(row))
+        return self._turn(lambda turn: turn.take_row(offset, row))
+
+    def take_review(self, offset):
+        data = self.topics["reviews"][offset]
+        review, origin = read_review(data), Origin("x.reviews", 0, offset, NOW_MS, data.decode("latin-1"))
+        said = Reviewed(review.supplier, review.packet_id, review.request, origin)
+        return self._turn(lambda turn: turn.take_event(next(self._clock), said))
+
+    def write_memo(self, decision, revision=1, precedents=0, upheld=None, words="We ask you to read this."):
+        narrative = Narrative(words, "model" if precedents else "template", precedents)
+        if decision["memo"] == "DRAFT":
+            self.append("memos", draft_memo(decision, revision, narrative, upheld))
+        else:
+            self.append("memos", withdrawn_memo(decision, revision, "USD"))
+
+    def _turn(self, act):
+        """The first decision that it caused."""
+        turn = Turn(self._table.get, POLICY)
+        act(turn)
+        turn.work_agenda()
+        writes, outputs, issued = turn.close()
+        self._table.update(writes)
+        for each in issued:
+            self.append("decisions", each.record)
+            self.current[each.decision["packet_id"]] = json.loads(each.record)
+        for _, message, (topic, _, offset, _, value) in (
+            unpack(o.value) for o in outputs if o.topic == "rejected"
+        ):
+            headers = {"message": message, "topic": topic, "offset": offset}
+            self.append("rejected", value.encode("latin-1"), headers=headers)
+        return json.loads(issued[0].record) if issued else None
+
+    def get(self, path, **params):
+        return self.http.get(path, params=params or None)
+
+    def submit(self, path, files=None, **fields):
+        """As a browser would post one of the board's own forms."""
+        return self.http.post(path, data=fields, files=files, headers={"Origin": self.url})
+
+    def review(self, decision, **fields):
+        seen = {"decision_id": decision["decision_id"], "version": decision["version"]}
+        return self.submit(f"{address(decision)}/reviews", **{"reviewer": "Reviewer A"} | seen | fields)
+
+
+@contextmanager
+def served(folder, settings=None, host="127.0.0.1", evals=lambda: EvalResults("No runs.")):
+    """`host` only chooses the rules of access: it always listens on loopback."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    with open_view(folder) as view:
+        office = Office(view, loop)
+        access = access_for(settings or Settings(), host)
+        board = Board(view, office, access, POLICY, Evals(evals), today=lambda: TODAY, patience_s=0.1)
+        runner = web.AppRunner(make_app(board), shutdown_timeout=1)
+        office.run(runner.setup())
+        office.run(web.TCPSite(runner, "127.0.0.1", 0).start())
+        office.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        options = {"trust_env": False, "verify": False, "follow_redirects": True, "timeout": 60}
+        try:
+            with httpx2.Client(base_url=office.url, **options) as office.http:
+                yield office
+        finally:
+            office.run(runner.cleanup())
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+
+def address(decision, section="packets"):
+    return f"/{section}/{ref_for(decision['supplier'], decision['packet_id'])}"
+
+
+def words(response):
+    """What a reader sees, with single spaces."""
+    return " ".join(
+        html.unescape(re.sub(r"</?(?:span|strong|a|q|code)\b[^>]*>|(<[^>]+>)", _gap, response.text)).split()
+    )
+
+
+def _gap(match):
+    return " " if match[1] else ""
+
+
+def listed(response):
+    return re.findall(r'<a id="[pm]-\w+" href="[^"]+">([^<]+)</a>', response.text)
