@@ -50,7 +50,7 @@ class TablePartition:
         self.lookup = db.get
         # The changelog is the log: a crash loses whole batches, with their offset, and they are restored.
         self._unlogged = WriteOptions()
-        self._unlogged.disable_wal = True
+        self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
 
     @property
     def next_offset(self) -> int:
