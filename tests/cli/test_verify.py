@@ -215,7 +215,7 @@ def test_a_change_to_any_field_is_caught_and_resealing_hides_only_what_is_declar
         if path != ("decision_id",) and report([first, resealed(changed)])["ok"]:
             passed.add(".".join(key for key in path[:3] if isinstance(key, str)))
     assert passed == {
-        *["model.name", "model.prompt", "model.detail", "model.findings_sent"],
+        *["model.name", "model.strong_name", "model.prompt", "model.detail", "model.findings_sent"],
         *["model.tokens.input", "model.tokens.output", "model.tokens.cached", "model.tokens.reasoning"],
         *["model.accepted", "model.rejected"],  # a confidence, or the words of one that is still rejected
     }
