@@ -31,19 +31,26 @@ def highlighted(response):
 def call(entry_id, cost_micro_usd):
     tokens = {"input": 1000, "output": 50, "cached": 0, "reasoning": 0}
     return {
-        "schema_version": 1, "entry_id": entry_id, "time": "2026-07-01T09:00:00Z", "day": "2026-07-01",
-
-            "kind": "call",
-            "model": "small",
-            "tier": "cheap",
-            "reason": "always",
-            "result": "ok",
-            "findings": 1
-        ,
-        "tokens": tokens, "usage_known": True, "estimated_tokens": tokens, "rate": None, "latency_ms": 5,
+        "schema_version": 1,
+        "entry_id": entry_id,
+        "time": "2026-07-01T09:00:00Z",
+        "day": "2026-07-01",
+        "kind": "call",
+        "model": "small",
+        "tier": "cheap",
+        "reason": "always",
+        "result": "ok",
+        "findings": 1,
+        "tokens": tokens,
+        "usage_known": True,
+        "estimated_tokens": tokens,
+        "rate": None,
+        "latency_ms": 5,
         **dict.fromkeys(("estimated_cost_micro_usd", "cost_micro_usd", "charged_micro_usd"), cost_micro_usd),
-        "reservation_id": None, "guard": {"accepted": 1, "rejected": 0},
-        "packet_sha256": "0" * 64, "changed_answer": False,
+        "reservation_id": None,
+        "guard": {"accepted": 1, "rejected": 0},
+        "packet_sha256": "0" * 64,
+        "changed_answer": False,
     }
 
 
@@ -139,6 +146,14 @@ def test_the_overview_keeps_currencies_apart_and_counts_each_call_once(office):
         assert expected in words(page)
 
 
+def test_an_over_recovery_hides_no_money_that_is_left_unclaimed(office):
+    office.set_register("expired", packet_id="SRP-1")
+    office.send(numbered(1))
+    office.send(numbered(2, credits=[{"cents": 48000}]))
+    assert "Total $0.00 $0.00 $240.00 $0.00 -$240.00" in words(office.get("/overview"))
+    assert "Money is left unclaimed" in words(office.get("/"))
+
+
 def test_the_recorded_evals_are_scored_once_and_only_when_asked_for(tmp_path):
     scored = []
 
@@ -185,6 +200,7 @@ def test_a_draft_is_void_as_soon_as_its_decision_is_superseded_even_with_no_draf
     office.write_memo(decision)
     disputed = office.set_register("disputed")
     assert "SUPERSEDED Do not use this draft" in words(office.get(address(decision, "memos")))
+    assert "Harlow Pumps SUPERSEDED" in words(office.get("/memos"))
     office.write_memo(disputed, 2)
     office.write_memo(decision)  # a redelivery
     text = words(office.get(address(decision, "memos")))

@@ -57,7 +57,9 @@ def test_pages_show_each_packet_once(mixed, monkeypatch, size):
     assert listed(mixed.get("/", page=999)) == pages[-1]
 
 
-def test_search_and_filters_combine(mixed):
+@pytest.mark.parametrize("few", [0, 2000])
+def test_search_and_filters_combine(mixed, monkeypatch, few):
+    monkeypatch.setattr(queue, "_FEW", few)
     for filters, expected in [
         ({"q": "c-large"}, ["LARGE"]),
         ({"q": "HARLOW  lapsed"}, ["ONE-LAPSED", "LAPSED"]),

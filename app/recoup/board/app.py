@@ -10,7 +10,7 @@ from recoup.board.access import HEADERS
 from recoup.board.context import BOARD, REVISION, Board
 from recoup.board.forms import USER
 from recoup.board.pages import api, memos, overview, packet, queue, upload
-from recoup.board.problems import Problem, refused
+from recoup.board.problems import Problem, missing, refused
 from recoup.board.render import page
 from recoup.board.view.database import ViewDamaged
 from recoup.core.errors import Refusal
@@ -104,6 +104,8 @@ def _as_problem(error: Exception) -> Problem:
             return Problem(503, "unavailable", "the board is rebuilding its view; try again shortly")
         case web.HTTPRequestEntityTooLarge():
             return Problem(413, "too_large", "the request is too large")
+        case web.HTTPNotFound():
+            return missing("page")
         case web.HTTPException():
             return Problem(error.status, error.reason.lower().replace(" ", "_"), error.reason.lower())
         case web.RequestPayloadError():

@@ -44,10 +44,8 @@ async def show(request: web.Request) -> web.Response:
 
 async def export(request: web.Request) -> web.StreamResponse:
     board, filters, kind = request.app[BOARD], read_filters(request.query), request.match_info["format"]
-    if board.link.status == "catching_up":  # a page says that it is incomplete, and a file would not
-        raise Problem(
-            503, "unavailable", "the board is still reading the topics; export when it has finished"
-        )
+    if board.link.status != "live":  # a page says that it is out of date, and a file would not
+        raise Problem(503, "unavailable", "the board is behind the topics; export when it is live again")
     with tempfile.TemporaryFile() as file:
 
         def write(db: Connection) -> None:

@@ -11,7 +11,8 @@ function replace(part, fresh) {
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
   const successor = focused?.id ? fresh.querySelector(`#${CSS.escape(focused.id)}`) : null;
   const selection = getSelection();
-  if ((focused && !successor) || (!selection.isCollapsed && selection.containsNode(part, true))) return false;
+  const inUse = (focused && !successor) || (!selection.isCollapsed && selection.containsNode(part, true));
+  if (inUse && part.dataset.live !== "at-once") return false; // a withdrawn memo must not linger as a draft
   served.set(part.id, fresh.innerHTML);
   part.replaceChildren(...fresh.childNodes);
   successor?.focus({ preventScroll: true });

@@ -94,15 +94,16 @@ def _check_lines(decision: Decision) -> None:
 
 
 def _count(db: sqlite3.Connection, row: Mapping[str, Any], sign: int) -> None:
-    money = str(sign * row["figure"]), str(sign * row["pending"])
+    money = [str(sign * cents) for cents in (max(row["figure"], 0), min(row["figure"], 0), row["pending"])]
     groups = (
         ("exclusion", row["exclusion"], row["exclusion"]),
         ("supplier", row["supplier_key"], row["supplier"]),
     )
     db.executemany(
-        """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+        """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (kind, key, currency, memo) DO UPDATE SET packets = packets + excluded.packets,
-            figure = exact_sum(figure, excluded.figure), pending = exact_sum(pending, excluded.pending)""",
+            figure = exact_sum(figure, excluded.figure), pending = exact_sum(pending, excluded.pending),
+            below_zero = exact_sum(below_zero, excluded.below_zero)""",
         [(kind, key, row["currency"], row["memo"], label, sign, *money) for kind, key, label in groups],
     )
 
@@ -129,7 +130,7 @@ def _memo(db: sqlite3.Connection, record: Record) -> None:
     )
     db.execute(
         """REPLACE INTO memos SELECT :ref, :revision, :status, :at_ms, :supplier, :packet_id,
-            :grade, :method, :precedent_count, :currency, :total_cents
+            :grade, :method, :precedent_count, :currency, :total_cents, :decision_version
         WHERE NOT EXISTS (SELECT 1 FROM memos WHERE ref = :ref AND revision >= :revision)""",
         row,
     )

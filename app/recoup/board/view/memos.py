@@ -77,7 +77,8 @@ def memo_page(db: Connection, status: str, number: int) -> MemoPage:
     total = db.execute(f"SELECT count(*) {matching}", [status]).fetchone()[0]
     number = max(1, min(number, -(-total // PAGE_SIZE)))
     rows = db.execute(
-        f"SELECT * {matching} ORDER BY at_ms DESC, ref LIMIT ? OFFSET ?",
+        "SELECT *, (SELECT version FROM packets p WHERE p.ref = memos.ref) > decision_version AS overtaken "
+        f"{matching} ORDER BY at_ms DESC, ref LIMIT ? OFFSET ?",
         [status, PAGE_SIZE, (number - 1) * PAGE_SIZE],
     ).fetchall()
     return MemoPage([(row, latest_answer(db, row["ref"])) for row in rows], total, number)

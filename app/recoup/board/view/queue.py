@@ -21,6 +21,8 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
 _MAX_FILTER_CHARS = 400
 _MAX_SEARCH_WORDS = 12
 _MAX_PAGE_BYTES = 16 * 1024 * 1024
+_FEW = 2000
+_SUMMED = {"memo", "exclusion"}  # the totals table can count these
 _TESTS = {
     "memo": "p.rank = :memo",
     "exclusion": "p.exclusion = :exclusion",
@@ -81,11 +83,14 @@ def read_filters(query: Mapping[str, str]) -> Filters:
 
 def queue_page(db: Connection, filters: Filters, today: date, number: int) -> QueuePage:
     """A number past the end gives the last page."""
-    total = _count(db, filters)
+    where, values = _where(filters, today)
+    if filters.given.keys() <= _SUMMED or (few := _few_matches(db, where, values)) is None:
+        total, chosen = _count(db, filters), where
+    else:
+        total, chosen = len(few), f"p.rowid IN ({', '.join(map(str, few))})"
     number = max(1, min(number, -(-total // PAGE_SIZE)))
     if not total:
         return QueuePage([], [], 0, 1)
-    where, values = _where(filters, today)
     skip = (number - 1) * PAGE_SIZE
     window = "LIMIT :take OFFSET :skip"
     urgent = db.execute(
@@ -99,7 +104,7 @@ def queue_page(db: Connection, filters: Filters, today: date, number: int) -> Qu
     # Knowing how many are left saves searching to the end for more.
     take = min(PAGE_SIZE, total - (number - 1) * PAGE_SIZE) - len(urgent)
     others = db.execute(
-        f"SELECT p.* {_OTHERS} AND {where} {_OTHERS_ORDER} {window}", values | {"take": take, "skip": skip}
+        f"SELECT p.* {_OTHERS} AND {chosen} {_OTHERS_ORDER} {window}", values | {"take": take, "skip": skip}
     ).fetchall()
     return QueuePage(urgent, others, total, number)
 
@@ -140,8 +145,14 @@ def _record(db: Connection, row: Row) -> bytes:
     return bytes(found[0])
 
 
+def _few_matches(db: Connection, where: str, values: dict[str, Any]) -> list[int] | None:
+    """None if there are many. Sorting a few is quicker than walking the whole queue in order to find them."""
+    rows = db.execute(f"SELECT p.rowid FROM packets p WHERE {where} LIMIT {_FEW + 1}", values).fetchall()
+    return [row[0] for row in rows] if len(rows) <= _FEW else None
+
+
 def _count(db: Connection, filters: Filters) -> int:
-    if filters.given.keys() <= {"memo", "exclusion"}:
+    if filters.given.keys() <= _SUMMED:
         query = """SELECT coalesce(sum(packets), 0) FROM totals
             WHERE kind = 'exclusion' AND :memo IN ('', memo) AND :exclusion IN ('', key)"""
         return int(db.execute(query, filters._asdict()).fetchone()[0])

@@ -30,8 +30,10 @@ CREATE TABLE deadlines (
 CREATE INDEX deadlines_in_order ON deadlines (day, stake DESC, ref, previous_day, cents);
 
 -- Running sums by exclusion and by supplier. Money is text, since a sum may pass 64 bits.
+-- Figures below zero are summed apart, or they would hide money that is owed.
 CREATE TABLE totals (
-    kind TEXT, key TEXT, currency TEXT, memo TEXT, label TEXT, packets INTEGER, figure TEXT, pending TEXT,
+    kind TEXT, key TEXT, currency TEXT, memo TEXT, label TEXT, packets INTEGER,
+    figure TEXT, below_zero TEXT, pending TEXT,
     PRIMARY KEY (kind, key, currency, memo)
 ) WITHOUT ROWID;
 
@@ -48,7 +50,7 @@ CREATE TABLE memo_revisions (
 );
 CREATE TABLE memos (
     ref TEXT PRIMARY KEY, revision INTEGER, status TEXT, at_ms INTEGER, supplier TEXT, packet_id TEXT,
-    grade TEXT, method TEXT, precedent_count INTEGER, currency TEXT, total INTEGER
+    grade TEXT, method TEXT, precedent_count INTEGER, currency TEXT, total INTEGER, decision_version INTEGER
 ) WITHOUT ROWID;
 CREATE INDEX memos_newest_first ON memos (at_ms DESC, ref, status);
 

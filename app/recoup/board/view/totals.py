@@ -75,7 +75,11 @@ def _totals(db: Connection, kind: str) -> list[Row]:
 
 
 def _positions(row: Row) -> dict[str, int]:
-    return {row["memo"]: int(row["figure"]), "pending": int(row["pending"])}
+    return {
+        row["memo"]: int(row["figure"]),
+        "pending": int(row["pending"]),
+        "below zero": int(row["below_zero"]),
+    }
 
 
 def _largest(suppliers: list[SupplierMoney]) -> list[SupplierMoney]:
