@@ -148,7 +148,10 @@ def test_no_review_overrides_the_dates_or_the_agreement(office, changes, rule):
             {"findings": {"CLM-1": "supplier_defect"}},
             "marked as rolled up",
         ),
-        (packet(line(), line()), {"findings": {"CLM-1": "install_error"}}, "by its index: 0, 1"),
+        (packet(line(), line()), {"findings": {"CLM-1": "install_error"}}, "by its index: #0, #1"),
+        (packet(line("1"), line("1"), line("2")), {"findings": {"1": "install_error"}}, "index: #0, #1"),
+        (packet(line("1"), line("1"), line("2")), {"findings": {"0": "install_error"}}, "index as #0"),
+        (packet(line(), line(), line("#1")), {"findings": {"CLM-1": "install_error"}}, "index: #0, #01"),
         (packet(), {"findings": {"CLM-9": "install_error"}}, "no line CLM-9"),
         (packet(), {"answers": [("possible_roll_up", 0)]}, "no open possible_roll_up"),
         (packet(), {}, "has findings or answers"),
@@ -195,3 +198,28 @@ def test_a_verdict_needs_a_memo(office):
     for packet_id in ("SRP-1", "SRP-9"):
         office.take(Upheld(SUPPLIER, packet_id, None, office.origin()))
     assert [reason for reason, _ in office.refusals] == ["invalid_verdict", "unknown_packet"]
+
+
+def test_upholding_an_earlier_draft_keeps_only_its_own_claims(office):
+    office.send(packet())
+    office.send(packet(line(), line("CLM-2"), revision=1))
+    office.take(Upheld(SUPPLIER, "SRP-1", 1, office.origin()))
+    office.send(withdrawal())
+    office.send(packet(line("CLM-2"), packet_id="SRP-2"))
+    office.send(packet(packet_id="SRP-3"))
+    assert [office.current[name]["memo"] for name in ("SRP-2", "SRP-3")] == ["DRAFT", "HOLD"]
+
+
+def test_a_lapsed_answer_does_not_return_with_the_same_bytes(office):
+    office.send(packet(line(), line("CLM-2")))
+    office.send(packet())
+    assert office.review("corrected", answers=[("claims_dropped", None)])["memo"] == "DRAFT"
+    office.send(packet(line(), line("CLM-3")))
+    assert asked(office.send(packet())) == ["claims_dropped"]
+
+
+@pytest.mark.parametrize(("claims", "name", "index"), [("112", "#1", 1), ("112", "2", 2), ("AAB", "1", 1)])
+def test_an_index_and_a_numeric_claim_id_each_name_their_own_line(office, claims, name, index):
+    office.send(packet(*map(line, claims)))
+    lines = office.review("corrected", {name: "install_error"})["lines"]
+    assert [each["index"] for each in lines if each["reviewed_as"]] == [index]

@@ -59,6 +59,7 @@ class Case:
     counted: list[ClaimKey] = field(default_factory=list)  # as last decided
     holding: list[ClaimKey] = field(default_factory=list)
     let_go: dict[ClaimKey, int] = field(default_factory=dict)  # once held, and the last version that did
+    taken_later: dict[ClaimKey, int] = field(default_factory=dict)  # not by the first DRAFT: by which
     upheld: list[ClaimKey] = field(default_factory=list)  # held for good
     reviews: list[Review] = field(default_factory=list)
     next_review_offset: int = 0  # a replayed flag must not undo the review that cleared it

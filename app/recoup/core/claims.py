@@ -9,7 +9,7 @@ from recoup.core.names import fold
 from recoup.core.state import Roll, State, enrol, load_roll
 
 _PACKETS_PER_TASK = 64
-_MAX_LET_GO = 20_000
+_MAX_REMEMBERED = 20_000
 
 
 class Claims:
@@ -40,10 +40,11 @@ class Claims:
         for claim in changed_hands:
             if claim in held:
                 del self._roll(claim)["holder"]
-                if case.last and len(case.let_go) < _MAX_LET_GO:
+                if case.last and len(case.let_go) < _MAX_REMEMBERED:
                     case.let_go[claim] = case.last.version
             elif drafted_as:
                 self._roll(claim)["holder"] = drafted_as
+                _note_late_claim(case, claim)
         case.counted, case.holding = counted, holding
         self._store(newly_counted + changed_hands)
         self._wake_others(changed_hands, agenda)
@@ -51,10 +52,12 @@ class Claims:
     def uphold(self, case: Case, version: int, packet_id: str, agenda: Agenda) -> None:
         """Hold for good what that version drafted, taking back any claim that was let go since."""
         since = [claim for claim, last_held in case.let_go.items() if last_held >= version]
-        taken_back = [claim for claim in since if not self._holds(claim)]
+        drafted = [claim for claim in case.holding + since if case.taken_later.get(claim, 0) <= version]
+        taken_back = [claim for claim in drafted if not self._holds(claim)]
         for claim in taken_back:
             self._roll(claim)["holder"] = packet_id
-        case.holding = case.upheld = list(dict.fromkeys(case.holding + taken_back))
+        case.holding = list(dict.fromkeys(case.holding + taken_back))
+        case.upheld = list(dict.fromkeys(case.upheld + drafted))
         self._store(taken_back)
         self._wake_others(taken_back, agenda)
 
@@ -84,3 +87,10 @@ class Claims:
 
     def _key(self, claim: ClaimKey) -> tuple[str, ...]:
         return "claim", self._supplier, *claim
+
+
+def _note_late_claim(case: Case, claim: ClaimKey) -> None:
+    """So that upholding an earlier draft does not keep a claim that it never had."""
+    last = case.last
+    if last and last.drafted_version and claim not in case.let_go and len(case.taken_later) < _MAX_REMEMBERED:
+        case.taken_later[claim] = last.version + 1

@@ -4,7 +4,7 @@ A confirmation or correction is tied to the packet's bytes, and a confirmation a
 that it left. A flag stands, whatever else changes, until a later review clears it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from recoup.core.errors import Refusal
@@ -40,7 +40,7 @@ NO_RULINGS = Rulings()
 def rulings_of(reviews: Sequence[Review], sha256: str) -> Rulings:
     if not reviews:
         return NO_RULINGS
-    standing = [review for review in reviews if review["packet_sha256"] == sha256]
+    standing = [review for review in reviews if _saw(review, sha256)]
     return Rulings(
         {each["line"]: each["finding"] for review in standing for each in review["findings"]},
         frozenset((each["question"], each["line"]) for review in standing for each in review["answers"]),
@@ -61,7 +61,7 @@ def with_status(reviews: Sequence[Review], sha256: str, rule: str, figure_cents:
         if not review["rule"]:
             review["rule"], review["recoverable_cents"] = rule, figure_cents
         same_answer = (review["rule"], review["recoverable_cents"]) == (rule, figure_cents)
-        holds = review["packet_sha256"] == sha256 and (same_answer or review["verdict"] == "corrected")
+        holds = _saw(review, sha256) and (same_answer or review["verdict"] == "corrected")
         status: ReviewStatus = "standing" if holds else "lapsed"
         if review["verdict"] == "flagged":
             status = "standing" if position >= first_flag else "cleared"
@@ -127,6 +127,17 @@ def can_answer(current: Decision, question: QuestionReason, index: int | None) -
     return is_open and question in JUDGEMENTS and not held_elsewhere
 
 
+def _saw(review: Review, sha256: str) -> bool:
+    """A lapse is final: the same bytes can come back in other circumstances."""
+    return review["packet_sha256"] == sha256 and review["status"] != "lapsed"
+
+
+def index_name(index: int, folded_claims: Collection[str]) -> str:
+    """`#3`, or `#03` if that is some claim's id."""
+    spellings = [f"#{index:0{width}d}" for width in range(1, 6)]
+    return next((each for each in spellings if each not in folded_claims), spellings[0])
+
+
 def _recoded(current: Decision, name: LineName, finding: FindingClass) -> Recoded:
     line = _line(current, name)
     if is_marked_roll_up(line):
@@ -157,15 +168,19 @@ def _overruled_conflicts(current: Decision, findings: list[Recoded], given: list
 def _line(current: Decision, name: LineName) -> DecisionLine:
     lines = current["lines"]
     if isinstance(name, str):
-        claim = fold(name)
-        named = [line for line in lines if fold(line["claim"]) == claim]
+        claim, claims = fold(name), [fold(line["claim"]) for line in lines]
+        named = [line for line, each in zip(lines, claims, strict=True) if each == claim]
         if len(named) == 1:
             return named[0]
         if named:
-            indexes = ", ".join(str(line["index"]) for line in named[:10])
+            indexes = ", ".join(index_name(line["index"], claims) for line in named[:10])
             raise _refused(f"{name} is on several lines; name one by its index: {indexes}")
         digits = name.removeprefix("#")
-        name = int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 6 else name
+        if digits.isascii() and digits.isdigit() and len(digits) < 6:
+            # Among numeric claim ids, a bare number is more likely a mistyped id than an index.
+            if digits == name and any(each.isdigit() for each in claims):
+                raise _refused(f"{current['packet_id']} has no claim {name}; write an index as #{name}")
+            name = int(digits)
     if isinstance(name, str) or not 0 <= name < len(lines):
         raise _refused(f"{current['packet_id']} has no line {name}")
     return lines[name]
