@@ -20,6 +20,7 @@ from itertools import islice
 from typing import NamedTuple
 
 MOST_REPEATS = 4
+_MAX_REMEMBERED_STEPS = 20_000
 
 _TOKEN = re.compile(
     r"""  (?!x\d|qty|clm|ro[-\d]|wo[-\d]) [a-z]{1,4}+ (?: -?\d{3}\w*+ (?:-\d++)*+ | \d\w*+ )  # k-903, q2
@@ -44,9 +45,24 @@ class Match(NamedTuple):
     end: int
 
 
+class _Step(NamedTuple):
+    """The slots filled after some token. Arithmetic on thousands of bits is slow, so steps are kept."""
+
+    filled: int
+    ended: int
+    following: dict[str, "_Step"]  # by the next token, or its shape
+
+
 def tokens_of(text: str) -> list[str]:
     """Words, numbers, ids and marks in lower case, then one token for the end."""
-    return [*_TOKEN.findall(_plain(text)), _END]
+    tokens: list[str] = []
+    for word in _plain(text).split():
+        if word.isalpha():  # most are, and the pattern is slow
+            tokens.append(word)
+        else:
+            tokens += _TOKEN.findall(word)
+    tokens.append(_END)
+    return tokens
 
 
 def words_at(text: str, match: Match) -> str:
@@ -77,20 +93,37 @@ class Phrases:
             for token in (listed | self._fits.keys())
             if not token.isupper()
         }
+        self._forget_steps()
 
     def find(self, tokens: Sequence[str]) -> Iterator[Match]:
         """Each phrase's longest match at each token where it can end, by end and then by phrase."""
-        firsts, lasts, optional, known = self._firsts, self._lasts, self._optional, self._known.get
-        filled = 0
+        step, known = self._start, self._known
         for end, token in enumerate(tokens, start=1):
-            ready = filled << 1 | firsts
-            ready |= ((ready & optional) + optional) ^ optional  # the carry skips optional slots
-            filled = ready & (known(token) or self._fits_by_shape(token))
-            ended = filled & lasts
+            kind = token if token in known else _kind_of_unknown(token)
+            step = step.following.get(kind) or self._advance(step, kind, token)
+            ended = step.ended
             while ended:
                 last_bit = (ended & -ended).bit_length() - 1
                 ended ^= 1 << last_bit
                 yield self._trace_back(tokens, last_bit, end)
+
+    def _advance(self, step: _Step, kind: str, token: str) -> _Step:
+        ready = step.filled << 1 | self._firsts
+        ready |= (
+            (ready & self._optional) + self._optional
+        ) ^ self._optional  # the carry skips optional slots
+        filled = ready & self._slots_for(token)
+        if self._remembered == _MAX_REMEMBERED_STEPS:
+            self._forget_steps()
+        self._remembered += 1
+        if filled not in self._steps:
+            self._steps[filled] = _Step(filled, filled & self._lasts, {})
+        step.following[kind] = self._steps[filled]
+        return self._steps[filled]
+
+    def _forget_steps(self) -> None:
+        self._start = _Step(0, 0, {})
+        self._steps, self._remembered = {0: self._start}, 0
 
     def _add(self, phrase: str, by_slot: dict[str, int]) -> None:
         written = phrase.replace(" ... ", " WORD* ").split()
@@ -110,8 +143,7 @@ class Phrases:
         fits = self._fits
         if not token.isalpha():
             return fits[_shape(token)]
-        is_plural = not listed and token[-1] == "s" and len(token) > 3 and token[-2] not in "sui"
-        return fits["WORD"] | fits["PLURAL"] if is_plural else fits["WORD"]
+        return fits["WORD"] | fits["PLURAL"] if not listed and _is_plural(token) else fits["WORD"]
 
     def _trace_back(self, tokens: Sequence[str], last_bit: int, end: int) -> Match:
         phrase = bisect_left(self._last_bits, last_bit)
@@ -123,6 +155,16 @@ class Phrases:
 
     def _slots_for(self, token: str) -> int:
         return self._known.get(token) or self._fits_by_shape(token)
+
+
+def _is_plural(word: str) -> bool:
+    return word[-1] == "s" and len(word) > 3 and word[-2] not in "sui"
+
+
+def _kind_of_unknown(token: str) -> str:
+    if token.isalpha():
+        return "PLURAL" if _is_plural(token) else "WORD"
+    return _shape(token)
 
 
 def _shape(token: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 import threading
 from contextlib import AsyncExitStack
 
@@ -32,6 +33,8 @@ from recoup.stream.wiring import Wiring
 log = logging.getLogger(__name__)
 
 _STOP_TIMEOUT_S = 15
+# Faust fetches in a thread, which by default would wait 5 ms for the interpreter after each system call.
+_THREAD_SLICE_S = 0.0005
 _NO_BATCH_LIMIT = 2**30  # the publisher sizes batches; the broker limits them once they are compressed
 
 
@@ -48,6 +51,7 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, end)
 
+    sys.setswitchinterval(_THREAD_SLICE_S)
     metrics = Metrics()
     pipeline, probes = Pipeline(settings, policy, metrics), Probes(metrics)
     async with AsyncExitStack() as stack:
