@@ -7,6 +7,7 @@ from recoup.core.memo import Response, memo_id_for, quality
 from recoup.core.money import format_money
 from recoup.core.offline import OfflineDesk
 from recoup.intake.register import read_register_file
+from tests.core.test_reviews import Office
 from tests.memos.bench import Bench, claims, held
 from tests.support.packets import CASES, POLICY, ROOT, event, expected_cases, line, packet, terms
 from tests.support.surface import SCHEMAS, field_names
@@ -106,3 +107,17 @@ def test_quality_is_split_by_precedents_their_count_and_exclusion():
     }
     assert [tally.label for tally in found.by_exclusion["none"]] == ["insufficient data", "33%"]
     assert [tally.answered for tally in found.by_exclusion["install_error"]] == [2, 0]
+
+
+def test_a_reviewers_recoding_is_not_credited_to_the_teardown():
+    office, bench = Office(), Bench()
+    office.send(packet(line("A", finding="NFF"), line("B"), line("C")))
+    decision = office.review("corrected", {"A": "supplier_defect", "B": "no_fault_found"})
+    bench.append("decisions", json.dumps(decision).encode())
+    (memo,) = bench.draft()
+    SCHEMA.validate(memo)
+    assert [each["reviewed_as"] for each in memo["schedule"]] == ["supplier_defect", None]
+    assert "A: recoded by a reviewer as supplier defect" in memo["text"]
+    assert "B: no fault found; recoded by a reviewer" in memo["text"]
+    assert "recoded by a reviewer" in memo["narrative"]
+    assert "teardown" not in memo["narrative"]

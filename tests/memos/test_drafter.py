@@ -123,7 +123,7 @@ def test_a_narrative_is_paid_for_from_the_workers_budget(stream, tmp_path):
             memos = stream.memos()
             stream.uphold(f"SRP-{number}")
         assert [memo["method"] for memo in memos] == ["template", "model", "template"]
-        assert (memos[1]["narrative"], model.calls) == ("It comes to $240.00.", 1)
+        assert (memos[1]["narrative"], model.calls) == ("It comes to $240.00. No line is excluded.", 1)
     assert [alert["kind"] for alert in stream.values("alerts", 1)] == ["budget_spent"]
     report = json.loads(stream.run("spend", "--json").stdout)
     assert (report["total"]["calls"], report["tiers"]) == (1, [])

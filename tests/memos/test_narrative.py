@@ -93,10 +93,11 @@ def test_a_model_adapts_three_masked_precedents_and_code_fills_in_the_values(nar
     memo = bench.memo_of(numbered(1))
     assert (memo["method"], memo["precedent_count"]) == ("model", 3)
     assert memo["narrative"] == (
-        "We ask Harlow Pumps to check the schedule, which counts 1 claim line and comes to $240.00."
+        "We ask Harlow Pumps to check the schedule, which counts 1 claim line and comes to $240.00. "
+        "No line is excluded."
     )
     (request,) = model.requests
-    template = WORDING.template.for_exclusion("none")
+    template = WORDING.template.adaptable
     assert sent(request) == {"draft": template, "precedents": [template] * 3}
     assert not [word for word in ("Harlow", "Brightwell", "04417", "SRP", "$") if word in str(request.body)]
     (call,) = bench.calls
@@ -183,6 +184,7 @@ def test_neither_a_restart_nor_a_late_verdict_asks_again(narrated, model):
     bench = narrated()
     bench.uphold(numbered(2))
     bench.memo_of(numbered(1))
+    bench.memo_of(withdrawal())
     second = bench.memo_of(packet(line(), line("CLM-8")))
     bench.restart()
     bench.verdict("upheld", 1)
@@ -191,9 +193,9 @@ def test_neither_a_restart_nor_a_late_verdict_asks_again(narrated, model):
     assert model.calls == 2
 
 
-def test_the_guard_passes_every_template_and_the_prompts_example():
+def test_the_guard_passes_the_adaptable_template_and_the_prompts_example():
     texts = [
-        *map(WORDING.template.for_exclusion, get_args(Exclusion)),
+        WORDING.template.adaptable,
         WORDING.prompt.example.narrative,
         GOOD,
     ]
@@ -206,6 +208,10 @@ REFUSED = {
     "By the ninth.|Reply by tomorrow.|Built in june.|Sold in May.|A few euros.|Add t\u200bwo.|In a week.",
     "offer": "We can settle.|A debit follows.|We will raise it.|It is approved.|The dispute is closed.|"
     "We would accept less.|We waive the rest.|We write it off.|It is netted.|It was signed off.|Please pay.",
+    "exclusion": "No line is excluded.|Nothing was left out.|We left some lines out.|Every line counts.|"
+    "It is recovered in full.|Teardown shows a crack.|Some were omitted.",
+    "admission": "Acme has admitted fault.|[SUPPLIER] is liable.|You acknowledged the defect.|"
+    "[SUPPLIER] concedes this.|It is undisputed.",
     "name": "See CLM-ABC.|ABC failed.|Ask Oakham Seals.|See part IV.",
     "not_prose": "See <b>this</b>.|See [NAME].|It is -[TOTAL].|It is [TOTAL]k.|Add twо.|See example.com now.",
     "length": "word " * 401,
@@ -228,3 +234,28 @@ def test_masking_hides_names_amounts_and_personal_data_and_bounds_the_length():
         "tel [PHONE], about [NUMBER] on [NUMBER] at [NUMBER]."
     )
     assert len(masked(Precedent("Acme", "", "$1.00", "long " * 9000))) == 2000
+
+
+@pytest.mark.parametrize(("words", "method"), [("", "model"), (" No line is excluded.", "template")])
+def test_only_code_says_what_is_excluded(narrated, model, words, method):
+    bench = narrated()
+    bench.uphold(packet(line("A"), line("B", finding="NFF"), packet_id="SRP-9"))
+    model.behaviour = saying(GOOD + words)
+    memo = bench.memo_of(packet(line("C"), line("D", finding="NFF")))
+    assert memo["method"] == method
+    assert WORDING.template.exclusions["no_fault_found"] in memo["narrative"]
+    assert "No line" not in memo["narrative"]
+    assert "left out" not in str(sent(model.requests[0]))
+
+
+def test_a_standing_draft_is_replaced_at_once_however_many_wait_for_the_model(narrated, model, monkeypatch):
+    monkeypatch.setattr("recoup.memos.planner._PACKETS_PER_ROUND", 2)
+    bench = narrated(model_concurrency=1)
+    bench.uphold(numbered(9))
+    assert bench.memo_of(packet(line("A"), line("B")))["method"] == "model"
+    model.behaviour = saying(GOOD, hang=True)
+    for number in (2, 3, 4):
+        bench.decide(numbered(number))
+    bench.decide(packet(line("A")))
+    (memo,) = bench.draft(until=lambda: True)
+    assert (memo["method"], [each["claim"] for each in memo["schedule"]]) == ("template", ["A"])

@@ -1,7 +1,11 @@
+import json
 import random
 
 import pytest
 
+from recoup.core.errors import Refusal
+from recoup.core.memo import memo_id_for
+from recoup.intake.reviews import read_verdict
 from tests.memos.bench import Bench, claims, held
 from tests.support.packets import withdrawal
 
@@ -161,3 +165,42 @@ def test_duplicates_replays_and_restarts_change_no_memo(seed):
     assert [memo["revision"] for memo in calm.memos] == list(range(1, len(calm.memos) + 1))
     shaken.restart(interleaved)
     assert shaken.draft() == []
+
+
+@pytest.mark.parametrize("earlier", [[], ["upheld"]])
+@pytest.mark.parametrize("verdict", ["disputed", "withdrawn"])
+def test_a_verdict_against_a_later_draft_leaves_an_earlier_one_upheld(bench, earlier, verdict):
+    bench.memo_of(claims(1))
+    bench.verdict("upheld")
+    bench.memo_of(claims(2))
+    for said in (*earlier, verdict):
+        bench.verdict(said)
+    assert amounts(bench.memo_of(claims(3))) == (72000, 24000, 48000)
+
+
+def test_a_withdrawn_memo_says_what_stands_upheld_whenever_the_verdict_comes(bench):
+    bench.memo_of(claims(1))
+    bench.verdict("upheld")
+    memo = bench.memo_of(held())
+    assert (memo["status"], *amounts(memo)) == ("withdrawn", 0, 24000, 0)
+    assert memo["text"].startswith("Already upheld")
+    assert "$240.00" in memo["upheld_notice"]
+    bench.decide(withdrawal())
+    assert bench.draft() == []
+    for verdict, upheld_cents in [("disputed", None), ("upheld", 24000)]:
+        bench.verdict(verdict)
+        assert [(each["status"], each["upheld_cents"]) for each in bench.draft()] == [
+            ("withdrawn", upheld_cents)
+        ]
+
+
+def test_a_verdict_that_names_another_packets_memo_is_refused():
+    said = {
+        "supplier": "ACME",
+        "packet_id": "srp-1",
+        "verdict": "upheld",
+        "memo_id": memo_id_for("Acme", "SRP-1"),
+    }
+    assert read_verdict(json.dumps(said).encode()).memo_id == said["memo_id"]
+    with pytest.raises(Refusal, match="memo_id"):
+        read_verdict(json.dumps(said | {"packet_id": "SRP-2"}).encode())

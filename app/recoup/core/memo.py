@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from recoup.core.messages import Citation, ClaimPeriod, PriorCredit, Terms
 from recoup.core.names import fold
-from recoup.core.vocabulary import Exclusion, LineExclusion
+from recoup.core.vocabulary import Exclusion, FindingClass, LineExclusion
 
 Verdict = Literal["upheld", "withdrawn", "disputed"]
 Method = Literal["template", "model"]
@@ -31,6 +31,7 @@ class MemoLine(TypedDict):
     parts_share_cents: int
     labour_share_cents: int
     recoverable_cents: int
+    reviewed_as: FindingClass | None  # the finding, if a reviewer recoded it
 
 
 class ExcludedLine(TypedDict):
@@ -41,12 +42,13 @@ class ExcludedLine(TypedDict):
     counted: bool
     exclusions: list[LineExclusion]
     quote: str | None
+    reviewed_as: FindingClass | None  # the finding, if a reviewer recoded it
 
 
 class MemoMessage(TypedDict):
     """One revision of a packet's memo. The highest is current; of two with one number, the first counts.
 
-    A withdrawn one names the decision that withdrew it, and has no lines, credits or amounts.
+    A withdrawn one names the decision that withdrew it, and claims nothing. It still says what was upheld.
     """
 
     schema_version: Literal[1]

@@ -25,9 +25,15 @@ def draft_memo(decision: Decided, revision: int, narrative: Narrative, upheld: D
     return memo
 
 
-def withdrawn_memo(decision: Decided, revision: int, drafted_currency: str) -> MemoMessage:
+def withdrawn_memo(
+    decision: Decided, revision: int, drafted_currency: str, upheld: Draft | None = None
+) -> MemoMessage:
     narrative = Narrative(f"Do not use any earlier draft of this memo. The packet is now {decision['why']}")
     memo = _blank(decision, revision, narrative, decision["currency"] or drafted_currency)
+    if upheld:
+        memo["currency"] = upheld.currency  # of the only amount that it has
+        memo["upheld_cents"], memo["upheld_version"] = upheld.total_cents, upheld.version
+        memo["upheld_notice"] = _upheld_notice(memo, upheld)
     memo["text"] = render(memo)
     return memo
 
@@ -36,6 +42,8 @@ def _upheld_notice(memo: MemoMessage, upheld: Draft) -> str:
     currency, new_cents = memo["currency"], memo["new_cents"]
     amount = format_money(upheld.total_cents, upheld.currency)
     opening = f"Already upheld: the supplier upheld an earlier draft of this memo, for {amount}."
+    if memo["status"] == "withdrawn":
+        return f"{opening} The memo is now withdrawn, so a person must look at what was upheld."
     if new_cents is None:
         return f"{opening} This one is in another currency, so a person must work out what is new."
     difference = format_money(abs(new_cents), currency)
@@ -96,6 +104,7 @@ def _scheduled(line: DecidedLine) -> MemoLine:
         "parts_share_cents": line["parts_share_cents"],
         "labour_share_cents": line["labour_share_cents"],
         "recoverable_cents": line["recoverable_cents"],
+        "reviewed_as": line["reviewed_as"],
     }
 
 
@@ -106,4 +115,5 @@ def _excluded(line: DecidedLine) -> ExcludedLine:
         "counted": line["counted"],
         "exclusions": line["exclusions"],
         "quote": line["quote"],
+        "reviewed_as": line["reviewed_as"],
     }

@@ -9,7 +9,7 @@ from recoup.memos.wording import PLACEHOLDER, Precedent
 
 MAX_NARRATIVE_CHARS = 2000
 
-Fault = Literal["length", "figure", "name", "offer", "not_prose"]
+Fault = Literal["length", "figure", "name", "offer", "exclusion", "admission", "not_prose"]
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _STANDS_ALONE = re.compile(rf"(?<![^\s(]){PLACEHOLDER.pattern}(?![\w\[-]|[.,]\S)")
@@ -39,6 +39,25 @@ _OFFER = re.compile(
     )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+# What counts, what does not, and who found so are for code to say.
+_EXCLUSION = re.compile(
+    r"""\b(?:
+        (?:exclu|includ|omit|omiss|except|exempt|disallow|reject|remov|barred|ineligib|unrecover
+          |tear-?down|inspect|recod|reviewer|labou?r|install|customer)\w*
+      | (?:left|leav\w+|kept|keep\w*|struck|taken?|rul(?:e[ds]?|ing))(?:\ \w+){0,3}\ (?:out|off|aside)
+      | no|not|none|nothing|never|without|cannot|\w+n't | all|every\w*|each|full|fully|entire\w*
+      | found|finds?|findings? | outside | late | rolled
+    )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ADMISSION = re.compile(
+    r"""\b(?:
+        (?:admit|admiss|acknowledg|conced|confess|confirm|recogni[sz]|liab|fault|blam|negligen|responsib
+          |culpab|guilt|breach|apolog|uph[eo]ld|(?:un)?disput|(?:un)?contest|den[iy])\w*
+      | own(?:s|ed)?\ up
+    )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
 # A capital that does not open a sentence marks a name or a reference.
 _NAME = re.compile(r"(?<![\w\[])(?!DRAFT\b|OEM\b|I\b)(?:(?<!^)(?<![.?!]\s)[A-Z]\w*|\w+[A-Z]\w*)")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof)\b")
@@ -58,6 +77,10 @@ def fault_in(narrative: str) -> Fault | None:
         return "figure"
     if _OFFER.search(own_words):
         return "offer"
+    if _EXCLUSION.search(own_words):
+        return "exclusion"
+    if _ADMISSION.search(own_words):
+        return "admission"
     if _NOT_PROSE.search(own_words):
         return "not_prose"
     return "name" if _NAME.search(own_words) or _TITLE.search(own_words) else None

@@ -51,22 +51,23 @@ def answered(drafts: Sequence[Draft], said: Said) -> Draft | None:
 
 
 def already_upheld(drafts: Sequence[Draft], verdicts: Sequence[Said], version: int) -> Draft | None:
-    """The earlier draft that stands upheld. A verdict on `version` itself never rewrites what it answers."""
-    upheld: Draft | None = None
+    """The highest earlier draft whose own latest verdict is upheld.
+
+    A verdict on `version` itself never rewrites what it answers.
+    """
+    latest: dict[int, Draft | None] = {}
     for said in verdicts:
         draft = answered(drafts, said)
-        if draft is None or draft.version >= version:
-            continue
-        if said.verdict != "upheld":
-            upheld = None
-        elif upheld is None or draft.version > upheld.version:
-            upheld = draft
-    return upheld
+        if draft and draft.version < version:
+            latest[draft.version] = draft if said.verdict == "upheld" else None
+    return max(filter(None, latest.values()), key=lambda draft: draft.version, default=None)
 
 
 def needs_revision(last: LastMemo | None, version: int, is_draft: bool, upheld: Draft | None) -> bool:
     if last is None:
         return is_draft
-    if version != last.version:
-        return version > last.version and (is_draft or last.is_draft)
-    return is_draft and last.is_draft and last.upheld_version != (upheld.version if upheld else None)
+    if version < last.version:
+        return False
+    if version > last.version and (is_draft or last.is_draft):
+        return True
+    return is_draft == last.is_draft and last.upheld_version != (upheld.version if upheld else None)

@@ -9,7 +9,7 @@ from recoup.memos.compose import draft_memo, withdrawn_memo
 from recoup.memos.history import Narrative, already_upheld, needs_revision
 from recoup.memos.records import Decided
 from recoup.memos.store import Store
-from recoup.memos.wording import Template, fill
+from recoup.memos.wording import Precedent, Template, fill
 
 if TYPE_CHECKING:
     from recoup.memos.narrator import Narrator
@@ -23,7 +23,7 @@ class _Asked(NamedTuple):
 
 
 class Planner:
-    """Model calls run in the background, so a slow one delays no withdrawal."""
+    """Model calls run in the background, so a slow one delays no change to a standing draft."""
 
     def __init__(self, store: Store, template: Template, narrator: "Narrator | None" = None) -> None:
         self._store, self._template, self._narrator = store, template, narrator
@@ -62,9 +62,13 @@ class Planner:
             return None
         revision = last.revision + 1 if last else 1
         if last and not is_draft:
-            return withdrawn_memo(store.decision(memo_id), revision, last.currency)
+            return withdrawn_memo(store.decision(memo_id), revision, last.currency, upheld)
         if last and last.version == version:
             return draft_memo(store.decision(memo_id), revision, last.narrative, upheld)
+        if last and last.is_draft:
+            # The standing draft may list a claim that another memo now has, so it cannot wait for a model.
+            decision = store.decision(memo_id)
+            return draft_memo(decision, revision, self._from_template(decision), upheld)
         if self._must_wait(memo_id):
             return None
         decision = store.decision(memo_id)
@@ -78,15 +82,22 @@ class Planner:
 
     def _narrative(self, memo_id: str, decision: Decided) -> Narrative | None:
         """None if a model has only now been asked."""
-        draft, narrator = self._template.for_exclusion(decision["exclusion"]), self._narrator
+        template, narrator = self._template, self._narrator
         if memo_id in self._asked:
             if adapted := self._asked[memo_id].task.result():
-                return adapted
-        elif narrator and (chosen := narrator.choose(decision["supplier"], self._store.precedents(decision))):
-            task = asyncio.create_task(narrator.adapt(decision, draft, chosen))
+                return adapted._replace(text=f"{adapted.text} {fill(template.findings(decision), decision)}")
+        elif narrator and (chosen := narrator.choose(decision["supplier"], self._precedents(decision))):
+            task = asyncio.create_task(narrator.adapt(decision, template.adaptable, chosen))
             self._asked[memo_id] = _Asked(decision["version"], task)
             return None
-        return Narrative(fill(draft, decision))
+        return self._from_template(decision)
+
+    def _from_template(self, decision: Decided) -> Narrative:
+        return Narrative(fill(self._template.whole(decision), decision))
+
+    def _precedents(self, decision: Decided) -> Iterator[Precedent]:
+        for each in self._store.precedents(decision):
+            yield each._replace(narrative=self._template.without_findings(each.narrative))
 
     def _forget(self, memo_id: str) -> None:
         if asked := self._asked.pop(memo_id, None):

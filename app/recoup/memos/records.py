@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from recoup.core.memo import Method
 from recoup.core.messages import Citation, ClaimPeriod, PriorCredit, Terms
-from recoup.core.vocabulary import Exclusion, LineExclusion, Memo
+from recoup.core.vocabulary import Exclusion, FindingClass, LineExclusion, Memo
 
 Shape = TypeVar("Shape")
 
@@ -24,6 +24,7 @@ class DecidedLine(TypedDict):
     labour_share_cents: int
     recoverable_cents: int
     counted: bool
+    reviewed_as: FindingClass | None
     exclusions: list[LineExclusion]
     quote: str | None
 

@@ -23,8 +23,10 @@ PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -16384;
 -- Each packet's current decision. It is due until its memo is known to match.
-CREATE TABLE packets (memo_id TEXT PRIMARY KEY, lane INT, position INT, version INT, is_draft INT, due INT);
-CREATE INDEX due_packets ON packets (is_draft, position) WHERE due;
+CREATE TABLE packets (
+    memo_id TEXT PRIMARY KEY, lane INT, position INT, version INT, is_draft INT, due INT, can_wait INT
+);
+CREATE INDEX due_packets ON packets (can_wait, is_draft, position) WHERE due;
 CREATE TABLE bodies (memo_id TEXT PRIMARY KEY, decision BLOB);
 CREATE TABLE drafts (
     memo_id TEXT, version INT, at_ms INT, published INT, total_cents INT, credits_cents INT, currency TEXT,
@@ -64,7 +66,8 @@ class Store:
             self._put("IGNORE", "drafts", memo_id, version, at_ms, False, *money, None, None)
         current = self.current(memo_id)
         if current is None or version > current.version:
-            self._put("REPLACE", "packets", memo_id, partition, offset, version, is_draft, True)
+            self._put("REPLACE", "packets", memo_id, partition, offset, version, is_draft, True, False)
+            self._mark_due(memo_id)
             self._put("REPLACE", "bodies", memo_id, zlib.compress(orjson.dumps(decision), 1))
 
     def take_memo(self, memo: Published, at_ms: int) -> None:
@@ -87,10 +90,10 @@ class Store:
         self._reconsider(memo_id)
 
     def due(self, partitions: Collection[int], limit: int) -> list[str]:
-        """Withdrawals first: they are the urgent ones, and may free a claim that a draft goes on to take."""
+        """Withdrawals, then changes to standing drafts: each may free a claim that a new draft takes."""
         rows = self._db.execute(
             "SELECT memo_id FROM packets WHERE due AND lane IN (SELECT value FROM json_each(?)) "
-            "ORDER BY is_draft, position LIMIT ?",
+            "ORDER BY can_wait, is_draft, position LIMIT ?",
             (orjson.dumps(list(partitions)).decode(), limit),
         )
         return [memo_id for (memo_id,) in rows]
@@ -126,8 +129,16 @@ class Store:
         for (precedent,) in self._db.execute(query, (_kind(decision), own)):
             yield Precedent(*orjson.loads(precedent))
 
+    def _mark_due(self, memo_id: str) -> None:
+        self._db.execute(
+            "UPDATE packets SET due = 1, can_wait = is_draft AND NOT EXISTS "
+            "(SELECT 1 FROM memos WHERE memos.memo_id = packets.memo_id AND memos.is_draft) "
+            "WHERE memo_id = ?",
+            (memo_id,),
+        )
+
     def _reconsider(self, memo_id: str) -> None:
-        self._db.execute("UPDATE packets SET due = 1 WHERE memo_id = ?", (memo_id,))
+        self._mark_due(memo_id)
         self._db.execute("DELETE FROM precedents WHERE memo_id = ?", (memo_id,))
         verdicts = self.verdicts(memo_id)
         if not verdicts or verdicts[-1].verdict != "upheld":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from recoup.core.memo import MemoMessage
+from recoup.core.memo import ExcludedLine, MemoLine, MemoMessage
 from recoup.core.messages import Terms
 from recoup.core.money import format_money
 
@@ -60,7 +60,13 @@ def _schedule(memo: MemoMessage) -> list[str]:
             format_money(each, memo["currency"]) for each in (*parts, *labour, line["recoverable_cents"])
         )
         rows.append((line["claim"], line["part"], line["repair_date"], *money))
-    return ["SCHEDULE", *_table(rows, words=3)]
+    recoded = [f"  {line['claim']}: {_recoding(line)}" for line in memo["schedule"] if line["reviewed_as"]]
+    return ["SCHEDULE", *_table(rows, words=3), *recoded]
+
+
+def _recoding(line: MemoLine | ExcludedLine) -> str:
+    finding = line["reviewed_as"]
+    return f"recoded by a reviewer as {finding.replace('_', ' ')}" if finding else ""
 
 
 def _exclusions(memo: MemoMessage) -> Iterator[str]:
@@ -68,7 +74,8 @@ def _exclusions(memo: MemoMessage) -> Iterator[str]:
         yield "EXCLUSIONS"
     for line in memo["exclusions"]:
         reasons = ", ".join(name.replace("_", " ") for name in line["exclusions"])
-        yield f"  {line['claim']}: {reasons}{' (its parts still count)' if line['counted'] else ''}"
+        reasons += " (its parts still count)" if line["counted"] else ""
+        yield f"  {line['claim']}: {'; '.join(filter(None, (reasons, _recoding(line))))}"
         yield from _quoted(line["quote"] or "")
     if memo["citation"] and memo["exclusion"] == "labour_not_recoverable":
         yield "  The agreement's term:"

@@ -18,10 +18,31 @@ PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
 class Template(BaseModel):
     opening: str
     exclusions: dict[Exclusion, str]
+    recoded_exclusions: dict[Exclusion, str]
+    recoded: str
     ending: str
 
-    def for_exclusion(self, exclusion: Exclusion) -> str:
-        return " ".join(filter(None, (self.opening, self.exclusions.get(exclusion), self.ending)))
+    @property
+    def adaptable(self) -> str:
+        """All that a model may reword."""
+        return f"{self.opening} {self.ending}"
+
+    def whole(self, decision: Decided) -> str:
+        return " ".join(filter(None, (self.opening, self.findings(decision), self.ending)))
+
+    def findings(self, decision: Decided) -> str:
+        """What is left out, and on whose word. Only code says this."""
+        exclusion = decision["exclusion"]
+        recoded = [line for line in decision["lines"] if line["reviewed_as"]]
+        sentence = self.exclusions.get(exclusion, "")
+        if any(line["reviewed_as"] == exclusion for line in recoded):
+            sentence = self.recoded_exclusions.get(exclusion, sentence)
+        return f"{sentence} {self.recoded}".strip() if recoded else sentence
+
+    def without_findings(self, narrative: str) -> str:
+        for sentence in (*self.exclusions.values(), *self.recoded_exclusions.values(), self.recoded):
+            narrative = narrative.replace(f" {sentence}", "")
+        return narrative
 
 
 class Example(BaseModel):
