@@ -33,6 +33,8 @@ def test_the_api_refuses_with_the_cause_and_publishes_nothing(office):
         (body(new, verdict="approved"), 422, "verdict"),
         (body(new, reviewer=" "), 422, "reviewer"),
         (body(new, recoverable_cents=1), 422, "recoverable_cents"),
+        (body(new, supplier="Another"), 422, f"is for {SUPPLIER}"),
+        (body(new, packet_id="SRP-2"), 422, "is for SRP-1"),
         ([], 422, "JSON object"),
         (body(new, reason="x" * 100_000), 413, "limit"),
         (body(new, reason="x" * 300_000), 413, "too large"),
@@ -155,3 +157,18 @@ def test_a_review_lapses_visibly(office):
     office.review(decision, verdict="confirmed", reason="Fine")
     office.send(packet(line(parts_cents=1), revision=1))
     assert "Reviewer A confirmed lapsed" in words(office.get(address(decision)))
+
+
+def test_the_api_takes_the_topics_body(office):
+    sent = body(office.send(packet()), supplier=SUPPLIER.upper(), packet_id="SRP-1")
+    assert office.http.post("/api/reviews", json=sent).status_code == 202
+    assert office.published("reviews") == [sent | {"supplier": SUPPLIER}]
+
+
+def test_the_memo_page_says_which_lines_a_reviewer_recoded(office):
+    recodings = {"finding.0": "no_fault_found", "finding.1": "supplier_defect"}
+    office.review(office.send(FREE), verdict="corrected", reason="Rig", **recodings)
+    office.write_memo(decision := office.current["SRP-1"])
+    text = words(office.get(address(decision, "memos")))
+    assert "recoded by a reviewer as supplier defect" in text
+    assert "recoded by a reviewer as no fault found" in text

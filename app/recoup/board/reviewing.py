@@ -8,10 +8,11 @@ import orjson
 from recoup.board.context import Board
 from recoup.board.problems import Problem
 from recoup.board.view.lookups import current_for
+from recoup.core.errors import Refusal
 from recoup.core.messages import Decision, DecisionLine, ProposalRecord
 from recoup.core.names import fold
-from recoup.core.reviews import admit, is_marked_roll_up, make_room
-from recoup.intake.reviews import ReviewBody, read_as, read_review
+from recoup.core.reviews import admit, index_name, is_marked_roll_up, make_room
+from recoup.intake.reviews import PostedReview, read_as, read_review
 from recoup.kafka.writing import Plain
 
 
@@ -20,13 +21,13 @@ class Receipt(NamedTuple):
     offset: int
 
 
-def read_body(fields: Mapping[str, Any], user: str | None) -> ReviewBody:
+def read_body(fields: Mapping[str, Any], user: str | None) -> PostedReview:
     """A signed-in user is the reviewer, whoever the request names. Raises Refusal."""
     signed = {**fields, "reviewer": user} if user else dict(fields)
-    return read_as(ReviewBody, orjson.dumps(signed), "invalid_review")
+    return read_as(PostedReview, orjson.dumps(signed), "invalid_review")
 
 
-async def submit(board: Board, body: ReviewBody) -> Receipt:
+async def submit(board: Board, body: PostedReview) -> Receipt:
     """Returns once the broker has it. Raises Refusal or Problem."""
     is_current = await board.link.sync()
     current = await board.view.read(lambda db: current_for(db, body.decision_id))
@@ -34,13 +35,20 @@ async def submit(board: Board, body: ReviewBody) -> Receipt:
         raise Problem(503, "unavailable", board.link.problem or "the board is still reading the topics")
     if current is None:
         raise Problem(404, "unknown_decision", f"there is no decision {body.decision_id}")
+    names = {"supplier": current["supplier"], "packet_id": current["packet_id"]}
+    _check_names(body, names)
     admit(body.request, current, "", "")
     make_room(current["reviews"])
-    names = {"supplier": current["supplier"], "packet_id": current["packet_id"]}
-    record = orjson.dumps(names | body.model_dump(exclude_defaults=True))
+    record = orjson.dumps(names | body.model_dump(exclude_defaults=True, exclude=set(names)))
     read_review(record)  # with the names added, it may have passed the size limit
     key = orjson.dumps([*map(fold, names.values())])
     return Receipt(current, await board.publish("reviews", [Plain(key, record)]))
+
+
+def _check_names(body: PostedReview, names: Mapping[str, str]) -> None:
+    for field, name in names.items():
+        if (given := getattr(body, field)) is not None and fold(given) != fold(name):
+            raise Refusal("invalid_review", f"{field}: decision {body.decision_id} is for {name}")
 
 
 def line_name(decision: Decision, index: int) -> str:
@@ -48,8 +56,7 @@ def line_name(decision: Decision, index: int) -> str:
     claims = [fold(line["claim"]) for line in decision["lines"]]
     if claims[index] and claims.count(claims[index]) == 1:
         return decision["lines"][index]["claim"]
-    spellings = [f"{mark}{index:0{width}d}" for width in range(1, 6) for mark in ("#", "")]
-    return next((each for each in spellings if each not in claims), spellings[0])
+    return index_name(index, claims)
 
 
 def proposals_to_accept(decision: Decision) -> dict[int, ProposalRecord]:

@@ -6,6 +6,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from recoup.core.errors import Refusal, RefusalReason
+from recoup.core.memo import memo_id_for
 from recoup.core.packet import MAX_NAME_CHARS
 from recoup.core.reviews import ReviewRequest
 from recoup.core.vocabulary import FindingClass, Judgement, ReviewVerdict
@@ -27,7 +28,7 @@ class AnswerInput(_Input):
     """Says that an open question is no obstacle."""
 
     question: Judgement
-    line: _Name | int | None = Field(None, description="A claim id or a line's index; null for the packet.")
+    line: _Name | int | None = Field(None, description="A claim id, or an index as #0; null for the packet.")
 
 
 class ReviewBody(_Input):
@@ -37,7 +38,7 @@ class ReviewBody(_Input):
     reviewer: _Name
     verdict: ReviewVerdict
     reason: _Prose
-    findings: dict[_Name, FindingClass] = Field({}, description="By claim id, or by index where one repeats.")
+    findings: dict[_Name, FindingClass] = Field({}, description="By claim id, or by index as #0.")
     answers: list[AnswerInput] = []
 
     @property
@@ -54,8 +55,15 @@ class ReviewInput(ReviewBody):
     packet_id: _Name
 
 
+class PostedReview(ReviewBody):
+    """Over HTTP the decision id is enough, but the topic's body is taken too."""
+
+    supplier: _Name | None = None
+    packet_id: _Name | None = None
+
+
 class VerdictInput(_Input):
-    """The supplier's response to a packet's memo. The latest counts."""
+    """The supplier's response to a packet's memo. The latest on each draft counts."""
 
     supplier: _Name
     packet_id: _Name
@@ -73,7 +81,10 @@ def read_review(data: bytes) -> ReviewInput:
 
 
 def read_verdict(data: bytes) -> VerdictInput:
-    return read_as(VerdictInput, data, "invalid_verdict")
+    said = read_as(VerdictInput, data, "invalid_verdict")
+    if said.memo_id and said.memo_id != (expected := memo_id_for(said.supplier, said.packet_id)):
+        raise Refusal("invalid_verdict", f"memo_id: the memo of this supplier and packet_id is {expected}")
+    return said
 
 
 def read_as(shape: type[Model], data: bytes, reason: RefusalReason) -> Model:
