@@ -4,6 +4,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.clients import produce
 from tests.support.commands import RECOUP, environment, recoup, started
 
@@ -22,6 +24,14 @@ def test_decisions_print_for_people_or_byte_for_byte(broker, prefix, kafka_env):
     assert {"SRP-9001", "DRAFT", "$390.00"} <= set(line.split())
 
 
+@pytest.fixture
+def as_a_background_job():
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("as_a_background_job")
 def test_following_shows_old_then_new_records_at_once_and_ends_quietly(broker, prefix, kafka_env):
     produce(broker.address, f"{prefix}.alerts", [alert("old")])
     with started("tail", "alerts", "--json", env=kafka_env) as tail:

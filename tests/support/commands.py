@@ -2,6 +2,7 @@
 
 import os
 import queue
+import signal
 import subprocess
 import sys
 import tempfile
@@ -75,10 +76,23 @@ class Running:
 
 
 @contextmanager
+def _interruptible_children():
+    """A shell's background job ignores SIGINT. A child inherits that, but not a handler."""
+    is_ignored = signal.getsignal(signal.SIGINT) is signal.SIG_IGN
+    if is_ignored:
+        signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        if is_ignored:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextmanager
 def started(*arguments, env=None, cwd=None):
     with tempfile.TemporaryDirectory() as scratch:
         errors = Path(scratch, "stderr")
-        with errors.open("w") as sink:
+        with errors.open("w") as sink, _interruptible_children():
             process = subprocess.Popen(
                 [RECOUP, *map(str, arguments)],
                 env=environment(env),
