@@ -17,6 +17,7 @@ Span = tuple[int, int]
 _OPENING = regex(r'[\s\ufeff]*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
 _BLANK = regex(r"[\s\ufeff\x1a]*+")
 _COLON = regex(r"\s*+:\s*+")
+_PLAIN_KEY = regex(r'"([a-z_]++)"\s*+:\s*+')
 _AFTER_VALUE = regex(r"\s*+([,\]}]?)\s*+")
 _BEFORE_OBJECT = regex(r"[\r\n]\ufeff?(?=\{)")
 _MAX_VALUES = 500_000
@@ -121,6 +122,8 @@ class Parser:
         return items if closing == "}" else list(items.values()), after.end(1)
 
     def _key(self, text: str, start: int) -> tuple[str, int]:
+        if (plain := _PLAIN_KEY.match(text, start)) and plain[1] in self._keys:
+            return plain[1], plain.end()
         if not text.startswith('"', start):
             raise json.JSONDecodeError("Expecting a key in double quotes", text, start)
         key, end = self._decode(text, start)

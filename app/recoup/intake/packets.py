@@ -5,6 +5,7 @@ from recoup.core.packet import MAX_PACKET_BYTES, Packet, Withdrawal
 from recoup.intake.decoding import decode
 from recoup.intake.json_text import looks_like_json
 from recoup.intake.text_packet import read_text_packet
+from recoup.intake.text_template import read_template
 
 
 def read_packet(data: bytes) -> Packet | Withdrawal:
@@ -15,7 +16,7 @@ def read_packet(data: bytes) -> Packet | Withdrawal:
     if not text or text.isspace():
         raise Refusal("empty", "the input is empty; send a packet as text or JSON")
     if not looks_like_json(text):
-        return read_text_packet(text)
+        return read_template(text) or read_text_packet(text)
     from recoup.intake.json_packet import read_json_packet  # brings in pydantic
 
     return read_json_packet(text)

@@ -43,7 +43,7 @@ _WIDE_GAP = regex(r"\s\s|\t")
 _CELL = regex(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
 _ANOTHER_CELL = regex(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
 _ENDS_IN_DECIMALS = regex(r"[.,][0-9]{1,2}$")
-_ANOTHER_ROW = regex(
+ANOTHER_ROW = regex(
     rf"[.,][0-9]{{2}}[^0-9]{{1,40}}+[0-9][0-9.,]{{2,20}}+\S{{0,2}}+\s++(?:[0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.]|(?:{_NO_NOTICE})\s\s)"
 )
 
@@ -66,7 +66,7 @@ def _is_header(text: str) -> bool:
 
 def _read_row(row: Row) -> ClaimCells:
     cells = _read_usual_row(row) or read_any_row(row)
-    if _ANOTHER_ROW.search(cells.finding):
+    if ANOTHER_ROW.search(cells.finding):
         cause = f"the finding {shown(cells.finding)} seems to hold another claim; put each on its own line"
         raise Refusal("unreadable_row", cause, row.line)
     return cells
