@@ -1,10 +1,20 @@
 import pytest
 
+from recoup.core.codes import Codebook
 from recoup.core.money import format_money
 from recoup.core.register import RegisterRow
 from tests.support.packets import PART, SUPPLIER, asked, decide, line, packet, terms
 
 NFF = "NO FAULT FOUND - within limits"
+
+
+@pytest.mark.parametrize(
+    ("code", "written"), [("toplamı", "TOPLAMI"), ("ÖSSZESÍTVE", "összesítve"), ("Q-SUM", "q sum")]
+)
+def test_a_policys_own_roll_up_code_marks_a_line_in_any_letter_case(code, written):
+    codebook = Codebook({"supplier_defect": ["SUPPLIER DEFECT"], "rolled_up_line": [code]}, [])
+    assert codebook.read("CLM-1", f"{written} - May").rolled_up
+    assert not codebook.read("CLM-1", "SUPPLIER DEFECT - May").rolled_up
 
 
 def test_parts_and_labour_are_floored_apart_on_each_line():

@@ -69,6 +69,15 @@ def test_an_innocent_phrase_excuses_only_itself():
     assert sign("bolts x4 sheared on 9 trucks") == "9 trucks"
 
 
+def test_the_quick_scan_agrees_with_the_full_search():
+    phrases = Phrases((each for kind in KINDS for each in kind.signs), WORD_CLASSES)
+    texts = [text for voice in VOICES.values() for kind in ("roll_ups", "plain") for text in voice[kind]]
+    texts += [text[: len(text) // 2] for text in texts]
+    found = [any(phrases.find(tokens_of(text))) for text in texts]
+    assert set(found) == {True, False}
+    assert [phrases.occur_in(text) for text in texts] == found
+
+
 def test_the_notation_matches_what_it_says():
     phrases = Phrases(["a b? C* d", "x|y ... FEW"], {"C": "c D", "D": "e"})
 

@@ -6,32 +6,55 @@ from recoup.core.agenda import Agenda
 from recoup.core.case import Case
 from recoup.core.figure import ClaimKey
 from recoup.core.names import fold
-from recoup.core.state import Roll, State, enrol, load_roll
+from recoup.core.state import Key, Roll, State, enrol, load_roll
 
 _PACKETS_PER_TASK = 64
 _MAX_REMEMBERED = 20_000
+
+
+class _Rolls(dict[ClaimKey, Roll]):
+    """One supplier's, each loaded when it is first asked for."""
+
+    def __init__(self, state: State, supplier: str) -> None:
+        self._state, self._prefix = state, ("claim", supplier)
+
+    def __missing__(self, claim: ClaimKey) -> Roll:
+        roll = self[claim] = load_roll(self._state, self._prefix + claim)
+        return roll
+
+    def enrol(self, claim: ClaimKey, packet: str) -> None:
+        if packet not in (roll := self[claim])["items"]:
+            enrol(self._state, self._prefix + claim, roll, packet)
+
+    def store(self, claims: Iterable[ClaimKey]) -> None:
+        for claim in dict.fromkeys(claims):
+            self._state.put(self._prefix + claim, self[claim])
+
+    def key(self, claim: ClaimKey) -> Key:
+        return self._prefix + claim
 
 
 class Claims:
     """The claims of one supplier, as one of its packets sees them during one decision."""
 
     def __init__(self, state: State, supplier: str, packet: str) -> None:
-        self._state, self._supplier, self._packet = state, supplier, packet
-        self._rolls: dict[ClaimKey, Roll] = {}
+        self._supplier, self._packet = supplier, packet
+        self._rolls = _Rolls(state, supplier)
 
     def rivals(self, counted: Iterable[ClaimKey]) -> dict[ClaimKey, str]:
         """The other packet that holds each of these claims, where one does."""
-        holders = ((claim, self._roll(claim).get("holder")) for claim in counted)
-        return {claim: holder for claim, holder in holders if holder and fold(holder) != self._packet}
+        return {
+            claim: holder
+            for claim in counted
+            if (holder := self._rolls[claim].get("holder")) and fold(holder) != self._packet
+        }
 
     def settle(self, case: Case, counted: list[ClaimKey], drafted_as: str | None, agenda: Agenda) -> None:
         """Take what a DRAFT counts and let go of what is no longer counted. A hold keeps its claims."""
         was_counted = set(case.counted)
         newly_counted = [claim for claim in counted if claim not in was_counted]
         for claim in newly_counted:
-            roll = self._roll(claim)
-            if self._packet not in roll["items"]:
-                enrol(self._state, self._key(claim), roll, self._packet)
+            self._rolls.enrol(claim, self._packet)
         # An upheld memo may have taken some back.
         held = {claim for claim in case.holding if self._holds(claim)}
         kept = (claim for claim in counted if drafted_as or claim in held)
@@ -39,14 +62,14 @@ class Claims:
         changed_hands = sorted(held.symmetric_difference(holding))
         for claim in changed_hands:
             if claim in held:
-                del self._roll(claim)["holder"]
+                del self._rolls[claim]["holder"]
                 if case.last and len(case.let_go) < _MAX_REMEMBERED:
                     case.let_go[claim] = case.last.version
             elif drafted_as:
-                self._roll(claim)["holder"] = drafted_as
+                self._rolls[claim]["holder"] = drafted_as
                 _note_late_claim(case, claim)
         case.counted, case.holding = counted, holding
-        self._store(newly_counted + changed_hands)
+        self._rolls.store(newly_counted + changed_hands)
         self._wake_others(changed_hands, agenda)
 
     def uphold(self, case: Case, version: int, packet_id: str, agenda: Agenda) -> None:
@@ -55,38 +78,26 @@ class Claims:
         drafted = [claim for claim in case.holding + since if case.taken_later.get(claim, 0) <= version]
         taken_back = [claim for claim in drafted if not self._holds(claim)]
         for claim in taken_back:
-            self._roll(claim)["holder"] = packet_id
+            self._rolls[claim]["holder"] = packet_id
         case.holding = list(dict.fromkeys(case.holding + taken_back))
         case.upheld = list(dict.fromkeys(case.upheld + drafted))
-        self._store(taken_back)
+        self._rolls.store(taken_back)
         self._wake_others(taken_back, agenda)
 
     def _holds(self, claim: ClaimKey) -> bool:
-        return fold(self._roll(claim).get("holder", "")) == self._packet
-
-    def _store(self, claims: list[ClaimKey]) -> None:
-        for claim in dict.fromkeys(claims):
-            self._state.put(self._key(claim), self._rolls[claim])
+        return fold(self._rolls[claim].get("holder", "")) == self._packet
 
     def _wake_others(self, changed_hands: list[ClaimKey], agenda: Agenda) -> None:
         others: dict[str, None] = {}
         for claim in changed_hands:
             roll = self._rolls[claim]
             if roll["pages"]:
-                agenda.add_roll(self._supplier, self._key(claim))
-            else:
+                agenda.add_roll(self._supplier, self._rolls.key(claim))
+            elif roll["items"] != [self._packet]:
                 others.update(dict.fromkeys(roll["items"]))
         waiting = [packet for packet in others if packet != self._packet]
         for start in range(0, len(waiting), _PACKETS_PER_TASK):
             agenda.add_packets(self._supplier, waiting[start : start + _PACKETS_PER_TASK])
-
-    def _roll(self, claim: ClaimKey) -> Roll:
-        if claim not in self._rolls:
-            self._rolls[claim] = load_roll(self._state, self._key(claim))
-        return self._rolls[claim]
-
-    def _key(self, claim: ClaimKey) -> tuple[str, ...]:
-        return "claim", self._supplier, *claim
 
 
 def _note_late_claim(case: Case, claim: ClaimKey) -> None:

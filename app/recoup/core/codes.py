@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from recoup.core.names import plain
 from recoup.core.vocabulary import FindingClass
@@ -29,6 +29,9 @@ class Coding(NamedTuple):
         return self.fault or ("rolled_up_line" if self.rolled_up else None)
 
 
+_UNMARKED = {fault: Coding(fault, False, None) for fault in (*get_args(FindingClass), None)}
+
+
 class Codebook:
     """Raises ValueError if one code is given to two classes."""
 
@@ -47,6 +50,9 @@ class Codebook:
         self._roll_up = _compile(_WORD_START + roll_ups)
         # Also run together, as in "ROLLUP": enough for a question, though not the mark.
         self._roll_up_words = _compile(_WORD_START + roll_ups.replace(_SPACE, _SPACE + "?"))
+        # A plain search for these is far faster than one that ignores case and looks behind.
+        openings = [re.split("[^!-~]", code)[0] for code, kind in classes.items() if kind == "rolled_up_line"]
+        self._roll_up_opening = re.compile("|".join(map(re.escape, ["rolled", *openings])))
         self._only_codes = _compile(rf"(?:{_GAP}{_any_of(self._faults)}){{0,4}}{_GAP}")
         self._doubt = _compile(_ANY_MARKS + _any_of(doubts))
         excusing = [code for code in self._faults if classes[code] != "supplier_defect"]
@@ -55,6 +61,9 @@ class Codebook:
     def read(self, claim: str, finding: str) -> Coding:
         claim, finding = plain(claim), plain(finding).strip()
         fault = self._fault(finding)
+        both = f"{claim} {finding}"
+        if both.isascii() and not self._roll_up_opening.search(both.lower()):
+            return _UNMARKED[fault]
         words = self._roll_up_words.search(claim) or self._roll_up_words.search(finding)
         if (words or "ROLLED-UP" in finding) and self._is_marked(claim, finding):
             return Coding(fault, True, None)

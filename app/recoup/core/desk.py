@@ -19,7 +19,7 @@ from recoup.core.events import Reviewed, Upheld
 from recoup.core.figure import ClaimKey, compute_figure
 from recoup.core.messages import Alert, Decision
 from recoup.core.names import fold
-from recoup.core.packet import Packet
+from recoup.core.packet import Packet, Withdrawal
 from recoup.core.policy import Policy
 from recoup.core.questions import DroppedClaim
 from recoup.core.register import RegisterRow, state_for
@@ -42,14 +42,21 @@ class Issued(NamedTuple):
     cause: Position | None  # the packet record that caused it, if one did
 
 
+class _Answer(NamedTuple):
+    decision: Decision
+    counted: list[ClaimKey]
+    rivals: dict[ClaimKey, str]
+
+
 def packet_key(event: Submitted | Withdrawn | Reviewed | Upheld) -> PacketKey:
-    named = (
-        event.packet
-        if isinstance(event, Submitted)
-        else event.withdrawal
-        if isinstance(event, Withdrawn)
-        else event
-    )
+    named: Packet | Withdrawal | Reviewed | Upheld
+    match event:
+        case Submitted():
+            named = event.packet
+        case Withdrawn():
+            named = event.withdrawal
+        case _:
+            named = event
     return fold(named.supplier), fold(named.packet_id)
 
 
@@ -78,13 +85,14 @@ class Desk:
         key = packet_key(event)
         stored = self._state.read(("case", *key))
         case = unpack_case(stored) if stored else self._open_case(key)
-        before = _evidence(case)
+        before = stored and _evidence(case)
         if isinstance(event, Submitted):
             case.submit(event, self._policy.codebook)
         else:
             case.withdraw(event)
         # A repeat or a replay is not a reason to apply a newer policy: `redecide` is.
-        issued = None if _evidence(case) == before else self._decide(key, case, event.position)
+        is_repeat = before and before == _evidence(case)
+        issued = None if is_repeat else self._decide(key, case, event.position)
         self._save(key, case, stored)
         return issued
 
@@ -97,7 +105,7 @@ class Desk:
         case.next_review_offset = origin.offset + 1
         try:
             assert case.last
-            current, _ = self._answer(case, Claims(self._state, *key))
+            current = self._answer(case, Claims(self._state, *key)).decision
             current["decision_id"], current["version"] = case.last.decision_id, case.last.version
             review_id = hashlib.sha256(orjson.dumps(origin[:])).hexdigest()[:32]
             reviewed_at = datetime.fromtimestamp(origin.append_time_ms // 1000, UTC).isoformat()
@@ -150,7 +158,7 @@ class Desk:
 
     def _decide(self, key: PacketKey, case: Case, cause: Position | None) -> Issued | None:
         claims = Claims(self._state, *key)
-        decision, counted = self._answer(case, claims)
+        decision, counted, case.rivals = self._answer(case, claims)
         case.reviews = decision["reviews"] or case.reviews
         drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
         claims.settle(case, counted, drafted_as, self._agenda)
@@ -161,25 +169,23 @@ class Desk:
         case.last = summary
         return Issued(key, decision, orjson.dumps(decision), alerts_for(decision, superseded), cause)
 
-    def _answer(self, case: Case, claims: Claims) -> tuple[Decision, list[ClaimKey]]:
+    def _answer(self, case: Case, claims: Claims) -> _Answer:
         current, policy = case.current, self._policy
         if withdrawn := case.standing_withdrawal():
-            case.rivals = {}
             supplier, packet_id, named = withdrawn.withdrawal
             packet = current.packet if current else None
             if packet:
                 supplier, packet_id = packet.supplier, packet.packet_id
             revision = max(named or 0, packet.revision if packet else 0)
-            return withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy), []
+            decision = withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy)
+            return _Answer(decision, [], {})
         assert current, "a case with no packet is always withdrawn"
         figure = compute_figure(current.packet, policy.codebook, rulings_of(case.reviews, current.sha256))
         counted = list(dict.fromkeys(working.key for working in figure.workings if working.counted))
-        case.rivals = claims.rivals(counted)
+        rivals = claims.rivals(counted)
         dropped = [DroppedClaim(each.claim, each.worth_cents) for each in case.dropped_claims()]
-        around = Circumstances(
-            self._register(current.packet), current.reading, case.rivals, dropped, case.reviews
-        )
-        return answer(current.packet, current.sha256, figure, around, policy), counted
+        around = Circumstances(self._register(current.packet), current.reading, rivals, dropped, case.reviews)
+        return _Answer(answer(current.packet, current.sha256, figure, around, policy), counted, rivals)
 
     def _register(self, packet: Packet) -> RegisterState | None:
         return state_for(packet, lambda row: self._state.get(("register", *row)))

@@ -1,6 +1,8 @@
 """Sets a model's accepted proposals beside code's workings: each line's basis, questions and warnings."""
 
 from collections.abc import Mapping
+from datetime import date
+from functools import lru_cache
 from typing import NamedTuple, get_args
 
 from recoup.core import questions
@@ -12,6 +14,8 @@ from recoup.core.rollups import roll_up_sign
 from recoup.core.vocabulary import Basis, LineExclusion
 
 EXCLUSION_ORDER: tuple[LineExclusion, ...] = get_args(LineExclusion)
+
+_iso = lru_cache(maxsize=4096)(date.isoformat)
 
 
 class Evidence(NamedTuple):
@@ -115,10 +119,10 @@ def _line(
         "index": working.index,
         "claim": line.claim,
         "part": line.part,
-        "repair_date": line.repair_date.isoformat(),
-        "notified_date": notified.isoformat() if notified else None,
+        "repair_date": _iso(line.repair_date),
+        "notified_date": _iso(notified) if notified else None,
         "notice_days": (notified - line.repair_date).days if notified else None,
-        "notice_deadline": deadline.isoformat() if deadline else None,
+        "notice_deadline": _iso(deadline) if deadline else None,
         "finding": line.finding,
         "code": working.code,
         "reviewed_as": working.reviewed_as,

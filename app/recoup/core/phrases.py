@@ -21,6 +21,8 @@ from typing import NamedTuple
 
 MOST_REPEATS = 4
 _MAX_REMEMBERED_STEPS = 20_000
+_MAX_REMEMBERED_WORDS = 20_000
+_MAX_REMEMBERED_WORD_CHARS = 30
 
 _TOKEN = re.compile(
     r"""  (?!x\d|qty|clm|ro[-\d]|wo[-\d]) [a-z]{1,4}+ (?: -?\d{3}\w*+ (?:-\d++)*+ | \d\w*+ )  # k-903, q2
@@ -93,7 +95,18 @@ class Phrases:
             for token in (listed | self._fits.keys())
             if not token.isupper()
         }
+        self._words: dict[str, list[tuple[str, str]]] = {}  # each one's tokens, with their kinds
         self._forget_steps()
+
+    def occur_in(self, text: str) -> bool:
+        """Whether `find` would find any in the text's tokens. Several times as fast."""
+        step, words = self._start, self._words
+        for word in _plain(text).split():
+            for kind, token in words.get(word) or self._learn(word):
+                step = step.following.get(kind) or self._advance(step, kind, token)
+                if step.ended:
+                    return True
+        return bool((step.following.get("END") or self._advance(step, "END", _END)).ended)
 
     def find(self, tokens: Sequence[str]) -> Iterator[Match]:
         """Each phrase's longest match at each token where it can end, by end and then by phrase."""
@@ -106,6 +119,15 @@ class Phrases:
                 last_bit = (ended & -ended).bit_length() - 1
                 ended ^= 1 << last_bit
                 yield self._trace_back(tokens, last_bit, end)
+
+    def _learn(self, word: str) -> list[tuple[str, str]]:
+        tokens = [word] if word.isalpha() else _TOKEN.findall(word)
+        kinds = [(token if token in self._known else _kind_of_unknown(token), token) for token in tokens]
+        if len(self._words) == _MAX_REMEMBERED_WORDS:
+            self._words.clear()
+        if len(word) <= _MAX_REMEMBERED_WORD_CHARS:
+            self._words[word] = kinds
+        return kinds
 
     def _advance(self, step: _Step, kind: str, token: str) -> _Step:
         ready = step.filled << 1 | self._firsts

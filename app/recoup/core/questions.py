@@ -13,6 +13,7 @@ from recoup.core.vocabulary import QuestionReason
 
 _MAX_NAMED_CLAIMS = 50
 _MAX_SHOWN_CHARS = 80
+_LAST_DAY = date.max.toordinal()
 _SPLIT = "Split it by claim in a higher revision, or say in a review that it is one claim."
 _RESEND = "and send the packet again"
 
@@ -24,7 +25,7 @@ class DroppedClaim(NamedTuple):
 
 def notice_deadline(line: ClaimLine, agreement: Agreement) -> date:
     last_day = line.repair_date.toordinal() + agreement.notice_window_days
-    return date.fromordinal(min(last_day, date.max.toordinal()))
+    return date.fromordinal(min(last_day, _LAST_DAY))
 
 
 def unsettled(

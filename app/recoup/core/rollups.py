@@ -31,6 +31,8 @@ def roll_up_sign(claim: str, finding: str) -> str | None:
     """The words that suggest several claims; None if there are none."""
     if not _ONE_ID.fullmatch(claim) and _names_several(claim):
         return claim
+    if not _signs().occur_in(finding):
+        return None
     tokens = tokens_of(finding)
     for excused, match in enumerate(_signs().find(tokens)):
         if excused == _MOST_EXCUSED or not _is_innocent(match, tokens):
@@ -39,7 +41,7 @@ def roll_up_sign(claim: str, finding: str) -> str | None:
 
 
 def _names_several(claim: str) -> bool:
-    return bool(_SEVERAL_IDS.search(claim)) or any(_cell_signs().find(tokens_of(claim)))
+    return bool(_SEVERAL_IDS.search(claim)) or _cell_signs().occur_in(claim)
 
 
 def _is_innocent(sign: Match, tokens: list[str]) -> bool:

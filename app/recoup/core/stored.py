@@ -21,6 +21,7 @@ from recoup.core.versions import Summary
 FORMAT = 1
 
 _day = date.fromisoformat
+_LINES = Packet._fields.index("lines")
 
 
 class NewerFormat(Exception):
@@ -115,10 +116,11 @@ def _plain(value: object) -> object:
     raise TypeError(type(value).__name__)
 
 
-def _flat(submitted: Submitted) -> Submitted:
-    """Lines as plain tuples, which orjson writes without calling back into Python."""
-    lines: Any = [(*line[:7], line.place[:], *line[8:]) for line in submitted.packet.lines]
-    return submitted._replace(packet=submitted.packet._replace(lines=lines))
+def _flat(submitted: Submitted) -> tuple[object, ...]:
+    """As plain tuples, which orjson writes without calling back into Python."""
+    packet, sha256, position, reading = submitted
+    lines = [(*line[:-1], line.place[:]) for line in packet.lines]
+    return (*packet[:_LINES], lines, *packet[_LINES + 1 :]), sha256, position[:], reading
 
 
 def _submitted(fields: list[Any]) -> Submitted:
