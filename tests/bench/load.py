@@ -66,12 +66,12 @@ class Gauge:
         return seen, time.perf_counter()
 
     def rate(self, before, total, pid):
-        """Packets a second and CPU for each, from a tenth of the backlog to its end."""
-        (first, began), cpu_before = self.reach(before + total // 10, 0.02), cpu_s(pid)
-        last, ended = self.reach(before + total, 0.02)
+        """Packets a second and CPU for each. From the start: a later mark would hide work done ahead."""
+        began, cpu_before = time.perf_counter(), cpu_s(pid)
+        _, ended = self.reach(before + total, 0.02)
         return {
-            "per_s": round((last - first) / (ended - began)),
-            "cpu_us": round((cpu_s(pid) - cpu_before) / (last - first) * 1e6),
+            "per_s": round(total / (ended - began)),
+            "cpu_us": round((cpu_s(pid) - cpu_before) / total * 1e6),
         }
 
 

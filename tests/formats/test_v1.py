@@ -13,6 +13,7 @@ from recoup.core.offline import decide_all
 from recoup.core.register import RegisterRow
 from recoup.core.stored import FORMAT, NewerFormat, unpack_event
 from recoup.core.turn import Turn, unsent_outputs
+from recoup.kafka.identity import UnusableState, identity_in
 from recoup.stream.changelog import TablePartition
 from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal
 
@@ -96,6 +97,13 @@ def test_the_changelog_restores(table, tmp_path):
         restored = TablePartition(store, "state", 0)
         restored.restore(changelog())
         assert {key: restored.lookup(key) for key in table} == table
+
+
+def test_the_changelogs_first_record_still_names_it():
+    key, value = b'["identity","0123456789abcdef0123456789abcdef"]', b'[1,{"partitions":8}]'
+    assert identity_in("state", key, value, 8) == "0123456789abcdef0123456789abcdef"
+    with pytest.raises(UnusableState, match="written with 8"):
+        identity_in("state", key, value, 16)
 
 
 def test_unsent_outputs_come_back_byte_for_byte(table):

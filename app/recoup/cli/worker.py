@@ -1,6 +1,5 @@
 """`recoup worker`: the stream processor."""
 
-import asyncio
 from pathlib import Path
 
 import click
@@ -21,6 +20,8 @@ def command(policy: Path | None) -> None:
     settings = load_settings()
     rulebook = load_policy(policy or settings.policy)
     configure_logs(settings.log_level)
+    import uvloop  # at a trickle, the event loop costs more than the packets do
+
     from recoup.stream.worker import run_worker
 
-    asyncio.run(run_worker(settings, rulebook))
+    uvloop.run(run_worker(settings, rulebook))

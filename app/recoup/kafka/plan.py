@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from aiokafka import ConsumerRecord
 from aiokafka.admin import NewTopic
 
 from recoup.core.errors import SetupError
-from recoup.core.stored import NewerFormat, unpack
+from recoup.core.stored import NewerFormat
 from recoup.kafka import topics
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import Denied, denied
-from recoup.kafka.reading import read_to_end
+from recoup.kafka.identity import UnusableState, read_identity
 from recoup.kafka.replication import PRODUCTION_REPLICAS, durability_shortfall, durable_settings, weaknesses
 from recoup.settings import Settings
 
@@ -129,29 +127,11 @@ def _warnings(settings: Settings, plan: Plan, leaders: topics.Leaders) -> list[s
 
 
 async def _check_state(settings: Settings, plan: Plan, partitions: int) -> None:
-    """The changelog's first record holds the partition count that its suppliers were placed by."""
-    topic = topics.topic_name(settings, "state")
     try:
-        async with aclosing(read_to_end(settings, "state", [0])) as records:
-            first = await anext(records, None)
-        original = partitions if first is None else _original_count(first)
+        await read_identity(settings, partitions)
+    except UnusableState as error:
+        plan.conflicts.append(str(error))
     except (Denied, NewerFormat) as error:
+        topic = topics.topic_name(settings, "state")
         why = "that takes Read" if isinstance(error, Denied) else str(error)
         plan.warnings.append(f"{topic}: partition count not checked against the stored state, since {why}")
-        return
-    if original is None:
-        plan.conflicts.append(
-            f"topic {topic} does not start with recoup's own record: it was truncated, or is not ours"
-        )
-    elif original != partitions:
-        plan.conflicts.append(
-            f"topic {topic} has {partitions} partitions but its state was written with {original}; "
-            "restore the topic, or start under a new prefix"
-        )
-
-
-def _original_count(first: ConsumerRecord) -> int | None:
-    try:
-        return int(unpack(first.value)["partitions"]) if first.key.startswith(b'["identity",') else None
-    except (AttributeError, LookupError, TypeError, ValueError):
-        return None

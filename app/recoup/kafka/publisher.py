@@ -2,14 +2,17 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaTimeoutError
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.structs import RecordMetadata
 
 _WAVE_BYTES = 4 * 1024 * 1024  # with one largest record on top, still under any topic's limit
+_NO_BATCH_LIMIT = 2**30  # a batch is never split; the broker limits it once it is compressed
 
 
 class Outgoing(NamedTuple):
@@ -21,16 +24,16 @@ class Outgoing(NamedTuple):
 
 
 class Publisher:
-    """The producer's `max_batch_size` must be too large ever to split a batch."""
+    """Topics are written uncompressed, so that any client can read them, unless named in `compressed`."""
 
-    def __init__(self, producer: AIOKafkaProducer) -> None:
-        self._producer = producer
+    def __init__(self, producer: AIOKafkaProducer, compressed: Collection[str] = ()) -> None:
+        self._producer, self._compressed = producer, compressed
 
     async def send(self, records: Iterable[Outgoing]) -> None:
         """Records for one partition keep their order."""
         for wave in _waves(records):
             acks = [await self._enqueue(lane) for lane in wave]
-            await asyncio.gather(*acks)
+            await (acks[0] if len(acks) == 1 else asyncio.gather(*acks))
 
     async def append_whole(self, records: Sequence[Outgoing]) -> int:
         """One record batch, which Kafka appends whole or not at all. Returns its first offset."""
@@ -38,11 +41,15 @@ class Publisher:
         return int(metadata.offset)
 
     async def _enqueue(self, records: Sequence[Outgoing]) -> "asyncio.Future[RecordMetadata]":
-        batch = self._producer.create_batch()
+        topic, partition = records[0][:2]
+        # Not lz4, which aiokafka runs at its slowest level.
+        codec = (
+            DefaultRecordBatch.CODEC_SNAPPY if topic in self._compressed else DefaultRecordBatch.CODEC_NONE
+        )
+        batch = BatchBuilder(_NO_BATCH_LIMIT, codec)
         for _, _, key, value, headers in records:
             if batch.append(key=key, value=value, timestamp=None, headers=list(headers)) is None:
                 raise OverflowError("a batch is larger than its topic allows")
-        topic, partition = records[0][:2]
         while True:
             try:
                 ack: asyncio.Future[RecordMetadata] = await self._producer.send_batch(

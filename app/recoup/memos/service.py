@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _STOP_PATIENCE_S = 6
-_NO_BATCH_LIMIT = 2**30  # the publisher sizes batches
 
 
 async def run_drafter(settings: Settings, policy: Policy, port: int | None) -> None:
@@ -69,7 +68,7 @@ async def _work(
         watch = await _serve_probes(stack, settings, metrics, port) if port else None
         names = ["decisions", "memos", "verdicts", *(("spend", "alerts") if narrator else ())]
         counts = await ensure_topics(settings, names)
-        producer = await stack.enter_async_context(open_producer(settings, max_batch_size=_NO_BATCH_LIMIT))
+        producer = await stack.enter_async_context(open_producer(settings))
         publisher, store = Publisher(producer), stack.enter_context(closing(Store()))
         if narrator:
             stack.push_async_callback(narrator.aclose)

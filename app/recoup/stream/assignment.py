@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import aclosing
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
@@ -14,6 +15,7 @@ from recoup.pipeline import Pipeline
 from recoup.stream.changelog import Superseded
 from recoup.stream.decide_stage import DecideStage
 from recoup.stream.faust_internals import StreamApp
+from recoup.stream.inlets import Inlet
 from recoup.stream.ledger import Fetch, Ledger, Partition
 from recoup.stream.read_stage import ReadStage
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
@@ -41,12 +43,13 @@ class Assignments:
         policy: Policy,
         pipeline: Pipeline,
         wiring: Wiring,
+        inlets: Sequence[Inlet],
         register: RegisterFeed,
         ends: EndOffsets,
         fail: Callable[[BaseException], None],
     ) -> None:
         self._policy, self._pipeline, self._wiring = policy, pipeline, wiring
-        self._register, self._ends, self.fail = register, ends, fail
+        self._inlets, self._register, self._ends, self.fail = inlets, register, ends, fail
         self._task: asyncio.Task[None] | None = None
         self.running: Running | None = None
 
@@ -54,8 +57,8 @@ class Assignments:
     def ledger(self) -> Ledger | None:
         return self.running.ledger if self.running else None
 
-    def begin(self, ledger: Ledger, assigned: set[Partition]) -> None:
-        self._task = asyncio.create_task(self._run(ledger, assigned))
+    def begin(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
+        self._task = asyncio.create_task(self._run(ledger, starts))
 
     async def end(self) -> None:
         task, running = self._task, self.running
@@ -69,7 +72,10 @@ class Assignments:
         await asyncio.wait([task])
         self._task = None
 
-    def has_room(self, partition: Partition) -> bool:
+    def unfetched(self, partition: Partition) -> int:
+        return sum(inlet.unfetched(partition) for inlet in self._inlets)
+
+    def _has_room(self, partition: Partition) -> bool:
         """Bounds memory however long the backlog. No partition may take all of a topic's share."""
         if self.running is None:
             return False
@@ -90,9 +96,9 @@ class Assignments:
         if self.running:
             self.running.decide.take(fetch)
 
-    async def _run(self, ledger: Ledger, assigned: set[Partition]) -> None:
+    async def _run(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
         try:
-            await self._run_stages(ledger, assigned)
+            await self._run_stages(ledger, starts)
         except* _Stopped:
             pass
         except* Superseded:
@@ -101,9 +107,9 @@ class Assignments:
         except* Exception as errors:
             self.fail(errors)
 
-    async def _run_stages(self, ledger: Ledger, assigned: set[Partition]) -> None:
+    async def _run_stages(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
         cases = self._wiring.outlets.names["cases"]
-        owned = sorted(index for topic, index in assigned if topic == cases)
+        owned = sorted(index for topic, index in starts if topic == cases)
         if owned and owned[-1] >= self._wiring.outlets.counts["cases"]:
             raise SetupError(f"{cases} gained partitions, which would part suppliers from their state")
         tables = {index: self.app.table.partition(index) for index in owned}
@@ -112,13 +118,21 @@ class Assignments:
         async with asyncio.TaskGroup() as tasks:
             read = ReadStage(self._pipeline, self._wiring, tasks)
             tasks.create_task(read.run())
-            self.running = Running(assigned, ledger, read, decide)
+            self.running = Running(set(starts), ledger, read, decide)
+            for inlet in self._inlets:
+                tasks.create_task(self._feed_agents(inlet, ledger, starts))
             try:
                 await decide.run()
             finally:
                 self.running = None
                 read.close()
             raise _Stopped
+
+    async def _feed_agents(self, inlet: Inlet, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
+        consumer = self.app.ledger_consumer
+        async with aclosing(inlet.fetches(starts, self._has_room)) as fetches:
+            async for partition, records in fetches:
+                await consumer.deliver(ledger, partition, records)
 
 
 class _Stopped(Exception):

@@ -96,9 +96,9 @@ class DecideStage:
             progress = load_progress(State(shard.table.lookup))
             register_offsets.append(progress["next_register_offset"])
             await self._end_of("cases", partition, at_least=progress["next_case_offset"])
-            await shard.table.commit({}, self._wiring.internal)  # rewrites any void keys
+            await shard.table.commit({}, self._wiring.for_decide)  # rewrites any void keys
             if outputs := unsent_outputs(shard.table.lookup):
-                await self._wiring.public.send(self._wiring.outgoing(outputs))
+                await self._wiring.for_decide.send(self._wiring.outgoing(outputs))
                 shard.outbox_sent = True
         self._register_offset = min(register_offsets, default=0)
 
@@ -152,9 +152,9 @@ class DecideStage:
         wiring = self._wiring
         async with asyncio.TaskGroup() as commits:
             for each in work:
-                commits.create_task(each.shard.table.commit(each.commit.writes, wiring.internal))
+                commits.create_task(each.shard.table.commit(each.commit.writes, wiring.for_decide))
         outputs = [record for each in work for record in wiring.outgoing(each.commit.outputs)]
-        await wiring.public.send(outputs + [record for each in work for record in each.rejections])
+        await wiring.for_decide.send(outputs + [record for each in work for record in each.rejections])
         now = time.time()
         for each in work:
             each.shard.outbox_sent |= bool(each.commit.outputs)

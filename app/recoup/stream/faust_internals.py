@@ -2,10 +2,11 @@
 
 Stock Faust commits past unfinished records, drops records while it recovers, and spends ten times
 aiokafka's cost on each one. Here an agent's event is a whole fetch, booked in a ledger that alone
-decides what is committed, and sources are fetched only between a recovery and the next rebalance.
+decides what is committed, and sources are read only between a recovery and the next rebalance.
 """
 
 import asyncio
+import inspect
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from aiokafka.errors import ConsumerStoppedError, IllegalStateError, KafkaError
 from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, EventT
+from mode import ServiceT
 
 from recoup.stream.changelog import TablePartition
 from recoup.stream.ledger import Fetch, Ledger, Partition
@@ -25,19 +27,18 @@ log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust")  # or each subclass would announce its life cycle in our log
 
 _POLL_S = 0.1
-_THROTTLED_POLL_S = 0.005
+_ERROR_CHECK_S = 1
 _COMMIT_TIMEOUT_S = 5
 
 
 class Tenant(Protocol):
     """Does the work of an assignment."""
 
-    def begin(self, ledger: Ledger, assigned: set[Partition]) -> None: ...
+    def begin(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
+        """`starts` has the offset from which to read each assigned partition."""
 
     async def end(self) -> None:
         """Stop all work. Called at least once between any two calls of `begin`."""
-
-    def has_room(self, partition: Partition) -> bool: ...
 
 
 class _FetchMessage(ConsumerMessage):
@@ -51,6 +52,22 @@ def fetch_of(event: EventT[Any], ledger: Ledger | None) -> Fetch | None:
     message = event.message
     assert isinstance(message, _FetchMessage)
     return message.fetch if message.ledger is ledger else None
+
+
+def unfetched(consumer: AIOKafkaConsumer, partition: Partition) -> int:
+    with suppress(AssertionError, AttributeError, IllegalStateError, TypeError):  # not known yet
+        state = consumer._subscription.subscription.assignment.state_value(TopicPartition(*partition))
+        return int(state.lso - state.position)
+    return 0
+
+
+def undecodable(consumer: AIOKafkaConsumer) -> tuple[TopicPartition, int] | None:
+    """After `getmany` has raised: where its decoder broke off, if that was the cause."""
+    for partition, fetched in consumer._fetcher._records.items():
+        records = getattr(fetched, "_partition_records", None)
+        if records and inspect.getgeneratorstate(records._records_iterator) == inspect.GEN_CLOSED:
+            return partition, records.next_fetch_offset
+    return None
 
 
 class StateTable(faust.Table[bytes, bytes]):
@@ -84,33 +101,25 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             return False
         return True
 
-    async def rewind(self, partitions: Sequence[TP]) -> None:
-        """To the committed offsets; Faust's own seek leaves a partition that has none where it is."""
-        consumer = self._ensure_consumer()
-        for partition in (TopicPartition(*tp) for tp in partitions):
-            if (offset := await consumer.committed(partition)) is None:
-                await consumer.seek_to_beginning(partition)
-                continue
-            first = (await consumer.beginning_offsets([partition]))[partition]
-            if offset < first:
-                gone = {
-                    "topic": partition.topic,
-                    "partition": partition.partition,
-                    "from": offset,
-                    "to": first,
-                }
+    async def hand_over(self, sources: Iterable[TP]) -> dict[Partition, int]:
+        """Stop fetching these here, and return the offsets from which the tenant must."""
+        consumer, starts = self._ensure_consumer(), {}
+        partitions = [TopicPartition(*tp) for tp in sources]
+        consumer.pause(*partitions)
+        for partition, first in (await consumer.beginning_offsets(partitions)).items():
+            offset = await consumer.committed(partition)
+            if offset is not None and offset < first:
+                gone = {**partition._asdict(), "from": offset, "to": first}
                 log.error("records were deleted before they were read; publish them again", extra=gone)
-            consumer.seek(partition, max(offset, first))
+            starts[partition] = max(offset or 0, first)
+            consumer.seek(partition, starts[partition])  # frees whatever was fetched ahead
+        return starts
 
     async def rejoin(self) -> None:
         self._ensure_consumer()._coordinator.request_rejoin()
 
-    def unfetched(self, partition: Partition) -> int:
-        with suppress(AssertionError, AttributeError, IllegalStateError, TypeError):  # not known yet
-            assignment = self._ensure_consumer()._subscription.subscription.assignment
-            state = assignment.state_value(TopicPartition(*partition))
-            return int(state.lso - state.position)
-        return 0
+    async def raise_group_errors(self) -> None:
+        self._ensure_consumer()._coordinator.check_errors()
 
 
 class LedgerConsumer(driver.Consumer):
@@ -122,9 +131,10 @@ class LedgerConsumer(driver.Consumer):
         super().__init__(*args, **kwargs)
         self.ledger: Ledger | None = None
         self.restored_records = 0
-        self._sources: set[TP] = set()
-        # Goes up at every revocation and assignment. What was fetched across one is dropped, and
-        # nothing more is fetched until a seek in the new epoch has made up for it.
+        self._starts: Mapping[Partition, int] = {}
+        self._vacated = asyncio.Event()
+        # Goes up at every revocation and assignment. Changelog records and start offsets that were
+        # fetched across one are dropped, and a seek in the new epoch makes up for them.
         self._epoch = 0
         self._assigned_in = self._changelog_sought_in = self._sources_sought_in = -1
         self._fetching = asyncio.Lock()
@@ -132,8 +142,11 @@ class LedgerConsumer(driver.Consumer):
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
-    def unfetched(self, partition: Partition) -> int:
-        return self._thread.unfetched(partition)
+    async def deliver(self, ledger: Ledger, partition: Partition, records: Sequence[ConsumerRecord]) -> None:
+        """Book a fetch, and send it to its topic's agent as one event."""
+        message = self._message(TP(*partition), records)
+        message.fetch, message.ledger = ledger.book(partition, records), ledger
+        await self.callback(message)
 
     async def rejoin(self) -> None:
         """Cause a rebalance, after which tables are recovered and sources are read from their commits."""
@@ -141,10 +154,10 @@ class LedgerConsumer(driver.Consumer):
 
     async def vacate(self) -> None:
         self._epoch += 1
-        self._sources = set()
         await self.app.tenant.end()
         await self.force_commit()
         self.ledger = None
+        self._vacated.set()
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         await self.vacate()
@@ -164,9 +177,9 @@ class LedgerConsumer(driver.Consumer):
     async def perform_seek(self) -> None:
         epoch = self._epoch
         if self.ledger is None:
-            async with self._fetching:
-                await self._thread.call_thread(self._thread.rewind, list(self._assigned_sources()))
-            self._sources_sought_in = epoch
+            starts = await self._thread.call_thread(self._thread.hand_over, self._assigned_sources())
+            if epoch == self._epoch:
+                self._starts, self._sources_sought_in = starts, epoch
 
     def on_recovered(self) -> None:
         recovery: Any = self.app.tables.recovery  # type: ignore[attr-defined]
@@ -175,8 +188,9 @@ class LedgerConsumer(driver.Consumer):
             self._assigned_in == self._epoch and recovery._generation_id == self.app.consumer_generation_id
         )
         if self.ledger is None and current and (self._sources_sought_in == self._epoch or not sources):
-            self.ledger, self._sources = Ledger(), sources
-            self.app.tenant.begin(self.ledger, set(sources))
+            self.ledger = Ledger()
+            self._vacated.clear()
+            self.app.tenant.begin(self.ledger, {tp: self._starts[tp] for tp in sources})
 
     def _assigned_sources(self) -> set[TP]:
         return {tp for tp in self.assignment() if not self._is_changelog_tp(tp)}
@@ -195,37 +209,34 @@ class LedgerConsumer(driver.Consumer):
     async def _drain_messages(self, fetcher: Any) -> None:
         with suppress(ConsumerStoppedError):
             while not (self.should_stop or fetcher.should_stop):
-                epoch, wanted = self._epoch, self._wanted()
-                if not wanted:  # aiokafka would read an empty set as all partitions
-                    await asyncio.sleep(_THROTTLED_POLL_S if self._sources else _POLL_S / 5)
-                    continue
-                async with self._fetching:
-                    timeout = _THROTTLED_POLL_S if len(wanted) < len(self._sources) else _POLL_S
-                    fetched = await self._getmany(wanted, timeout)
-                for partition, records in fetched.items():
-                    if records and epoch == self._epoch:
-                        await self._deliver(TP(*partition), records)
+                await (self._restore_table() if self.ledger is None else self._watch_group())
 
-    def _wanted(self) -> set[TP]:
-        if self.ledger is not None:
-            return {tp for tp in self._sources if self.app.tenant.has_room(tp)}
-        if self.flow_active and self._changelog_sought_in == self._epoch:
-            return {tp for tp in self._get_active_partitions() if self._is_changelog_tp(tp)}
-        return set()
+    async def _watch_group(self) -> None:
+        """aiokafka tells of a fatal error in the group only when it is asked."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._vacated.wait(), _ERROR_CHECK_S)
+        await self._thread.call_thread(self._thread.raise_group_errors)
 
-    async def _deliver(self, tp: TP, records: Sequence[ConsumerRecord]) -> None:
-        last = records[-1]
-        message = _FetchMessage(*tp, last.offset, 0.0, 0, [], None, None, None, tp=tp)
-        message.generation_id = self.app.consumer_generation_id
-        if self._is_changelog_tp(tp):
-            # Faust's recovery is told only how far the table has got.
-            self.app.table.partition(tp.partition).restore(records)
-            self.restored_records += len(records)
-        elif self.ledger is not None:
-            message.fetch, message.ledger = self.ledger.book(tp, records), self.ledger
-        else:
+    async def _restore_table(self) -> None:
+        epoch = self._epoch
+        may_fetch = self.flow_active and self._changelog_sought_in == epoch
+        wanted = set(filter(self._is_changelog_tp, self._get_active_partitions())) if may_fetch else None
+        if not wanted:  # aiokafka would read an empty set as all partitions
+            await asyncio.sleep(_POLL_S / 5)
             return
-        await self.callback(message)
+        async with self._fetching:
+            fetched = await self._getmany(wanted, _POLL_S)
+        for partition, records in fetched.items():
+            if records and epoch == self._epoch:
+                self.app.table.partition(partition.partition).restore(records)
+                self.restored_records += len(records)
+                # Faust's recovery is told only how far the table has got.
+                await self.callback(self._message(TP(*partition), records))
+
+    def _message(self, tp: TP, records: Sequence[ConsumerRecord]) -> _FetchMessage:
+        message = _FetchMessage(*tp, records[-1].offset, 0.0, 0, [], None, None, None, tp=tp)
+        message.generation_id = self.app.consumer_generation_id
+        return message
 
 
 class _BootStrategy(BootStrategy):
@@ -249,6 +260,11 @@ class StreamApp(faust.App):
     @property
     def failure(self) -> BaseException | None:
         return self._crash_reason
+
+    def on_init_dependencies(self) -> Iterable[ServiceT]:
+        services = super().on_init_dependencies()
+        self.sensors.remove(self.monitor)  # it times every event, for a web page that is not served
+        return services
 
     def _new_transport(self) -> Any:
         transport: Any = super()._new_transport()

@@ -51,10 +51,9 @@ class Health:
         metrics, running = self._wiring.metrics, self._assignments.running
         metrics.clear_lag()
         if running:
-            consumer = self._assignments.app.ledger_consumer
             for partition in running.partitions:
                 in_hand = running.ledger.partition_load[partition].records
-                metrics.set_lag(*partition, in_hand + consumer.unfetched(partition))
+                metrics.set_lag(*partition, in_hand + self._assignments.unfetched(partition))
 
     def _waits(self, running: Running) -> dict[str, float]:
         names, ledger = self._wiring.outlets.names, running.ledger

@@ -31,8 +31,7 @@ _RECORDS_PER_YIELD = 100
 class _Finished:
     """Records whose work is done but for the broker's acknowledgement."""
 
-    public: list[Outgoing] = field(default_factory=list)
-    cases: list[Outgoing] = field(default_factory=list)
+    outgoing: list[Outgoing] = field(default_factory=list)
     offsets: list[tuple[Fetch, int]] = field(default_factory=list)
 
 
@@ -52,9 +51,7 @@ class ReadStage:
                 await self._wake.wait()
                 self._wake.clear()
                 finished, self._finished = self._finished, _Finished()
-                await asyncio.gather(
-                    self._wiring.internal.send(finished.cases), self._wiring.public.send(finished.public)
-                )
+                await self._wiring.for_read.send(finished.outgoing)
                 for fetch, offset in finished.offsets:
                     fetch.done(offset)
         finally:
@@ -77,21 +74,21 @@ class ReadStage:
         for record in fetch.take():
             try:
                 if event := read(record):
-                    self._finished.cases.append(
+                    self._finished.outgoing.append(
                         self._wiring.outlets.case(packet_key(event)[0], pack_event(event))
                     )
             except Refusal as refusal:
-                self._finished.public += self._wiring.reject(record, refusal)
+                self._finished.outgoing += self._wiring.reject(record, refusal)
             self._finish(fetch, record.offset)
 
     def _take_packet(self, fetch: Fetch, record: ConsumerRecord) -> None:
         try:
             event = self._parse(record)
         except Refusal as refusal:
-            self._finished.public += self._wiring.reject(record, refusal)
+            self._finished.outgoing += self._wiring.reject(record, refusal)
             self._finish(fetch, record.offset)
             return
-        self._finished.public.append(self._wiring.outlets.source(event.sha256, record.value))
+        self._finished.outgoing.append(self._wiring.outlets.source(event.sha256, record.value))
         if self._pipeline.uses_model:
             self._wake.set()
             self._tasks.create_task(self._read_with_model(fetch, event))
@@ -114,7 +111,7 @@ class ReadStage:
 
     def _forward(self, fetch: Fetch, event: Submitted | Withdrawn) -> None:
         supplier, _ = packet_key(event)
-        self._finished.cases.append(self._wiring.outlets.case(supplier, pack_event(event)))
+        self._finished.outgoing.append(self._wiring.outlets.case(supplier, pack_event(event)))
         self._finish(fetch, event.position.offset)
 
     def _finish(self, fetch: Fetch, offset: int) -> None:

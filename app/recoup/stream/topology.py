@@ -16,6 +16,7 @@ from recoup.kafka.clients import connection_options
 from recoup.settings import Settings
 from recoup.stream.assignment import Assignments
 from recoup.stream.faust_internals import StateTable, StreamApp, fetch_of
+from recoup.stream.inlets import FETCH_OPTIONS
 from recoup.stream.ledger import Fetch
 from recoup.stream.outlets import Outlets
 from recoup.stream.read_stage import review_event, verdict_event, vet_register_row
@@ -95,10 +96,7 @@ def _consumer_options(settings: Settings) -> dict[str, Any]:
         "heartbeat_interval_ms": min(session_ms // 4, 1000),
         "rebalance_timeout_ms": 30_000,
         "request_timeout_ms": max(40_000, session_ms + 5000),
-        # A full worker does not poll. The health check, not the broker, says when it is stuck.
+        # It is polled only to recover the table. The health check says when a worker is stuck.
         "max_poll_interval_ms": 2**31 - 1,
-        "max_poll_records": 500,
-        # A partition whose records were held back rejoins the fetch only when the last one returns.
-        "fetch_max_wait_ms": 100,
-        "fetch_max_bytes": 16 * _MIB,
+        **FETCH_OPTIONS,
     }

@@ -19,8 +19,9 @@ log = logging.getLogger(__name__)
 
 class Wiring(NamedTuple):
     outlets: Outlets
-    public: Publisher  # uncompressed, so that any client can read it
-    internal: Publisher
+    # One each, as a producer has only one request in flight to a broker.
+    for_read: Publisher
+    for_decide: Publisher
     metrics: Metrics
 
     def reject(self, record: ConsumerRecord, refusal: Refusal) -> list[Outgoing]:

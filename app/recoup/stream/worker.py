@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import sys
 import threading
 from contextlib import AsyncExitStack
 
@@ -13,6 +12,7 @@ from aiokafka.errors import KafkaError
 from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
 from recoup.core.stored import NewerFormat
+from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import open_consumer, open_producer, refusal, require_group
 from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import ensure_topics, topic_name
@@ -24,6 +24,7 @@ from recoup.settings import Settings
 from recoup.stream.assignment import Assignments
 from recoup.stream.faust_internals import StreamApp
 from recoup.stream.health import Health
+from recoup.stream.inlets import open_inlets
 from recoup.stream.local_state import changelog_identity, state_folder
 from recoup.stream.outlets import Outlets
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
@@ -33,9 +34,6 @@ from recoup.stream.wiring import Wiring
 log = logging.getLogger(__name__)
 
 _STOP_TIMEOUT_S = 15
-# Faust fetches in a thread, which by default would wait 5 ms for the interpreter after each system call.
-_THREAD_SLICE_S = 0.0005
-_NO_BATCH_LIMIT = 2**30  # the publisher sizes batches; the broker limits them once they are compressed
 
 
 async def run_worker(settings: Settings, policy: Policy) -> None:
@@ -51,22 +49,22 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, end)
 
-    sys.setswitchinterval(_THREAD_SLICE_S)
     metrics = Metrics()
     pipeline, probes = Pipeline(settings, policy, metrics), Probes(metrics)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pipeline.aclose)
         await stack.enter_async_context(serve(probes, settings))
         wiring = await _connect(stack, settings, metrics)
-        identity = await changelog_identity(settings, wiring.internal, wiring.outlets.counts["state"])
+        identity = await changelog_identity(settings, wiring.for_decide, wiring.outlets.counts["state"])
         if budget := pipeline.budget:
-            await stack.enter_async_context(keep_ledger(settings, budget, wiring.public, metrics, end))
+            await stack.enter_async_context(keep_ledger(settings, budget, wiring.for_read, metrics, end))
             stack.push_async_callback(pipeline.aclose)  # first, as the calls that it cuts short have entries
         folder = stack.enter_context(state_folder(settings, identity))
         follower = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=100))
         ends = EndOffsets(await stack.enter_async_context(open_consumer(settings)))
         register = RegisterFeed(follower, wiring.outlets.names["register"])
-        assignments = Assignments(policy, pipeline, wiring, register, ends, end)
+        inlets = await open_inlets(stack, settings, wiring.outlets.names)
+        assignments = Assignments(policy, pipeline, wiring, inlets, register, ends, end)
         app = assignments.app = build_app(settings, wiring.outlets, assignments, folder)
         probes.health = Health(settings, pipeline, assignments, wiring)
         model = settings.model if pipeline.uses_model else "none: no model is used"
@@ -86,13 +84,12 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
 async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) -> Wiring:
     await require_group(settings, topic_name(settings, "worker"))
     outlets = Outlets(settings, await ensure_topics(settings))
-    public, internal = [
-        await stack.enter_async_context(
-            open_producer(settings, max_batch_size=_NO_BATCH_LIMIT, compression_type=compression)
-        )
-        for compression in (None, "snappy")  # aiokafka runs lz4 at its slowest level
-    ]
-    return Wiring(outlets, Publisher(public), Publisher(internal), metrics)
+    internal = {
+        outlets.names[name] for name, topic in declared_topics().items() if topic.direction == "internal"
+    }
+    producers = [await stack.enter_async_context(open_producer(settings)) for _ in range(2)]
+    for_read, for_decide = (Publisher(producer, compressed=internal) for producer in producers)
+    return Wiring(outlets, for_read, for_decide, metrics)
 
 
 async def _run_faust(app: StreamApp) -> None:
