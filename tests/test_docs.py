@@ -4,7 +4,7 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from recoup.settings import Settings
+from recoup.settings import DEFAULTS
 from tests.support.packets import ROOT
 from tests.support.surface import SCHEMAS, commands, field_names
 
@@ -45,7 +45,7 @@ def anchors(path):
 
 def test_every_setting_is_documented_with_its_default():
     documented = dict(re.findall(r"^\| `(RECOUP_\w+)` \| (.*?) \|", page("settings"), re.MULTILINE))
-    defaults = {f"RECOUP_{name.upper()}": field.default for name, field in Settings.model_fields.items()}
+    defaults = {f"RECOUP_{name.upper()}": default for name, default in DEFAULTS.items()}
     assert documented.keys() == defaults.keys()
     for variable, default in defaults.items():
         assert default is None or documented[variable] == f"`{default}`", variable

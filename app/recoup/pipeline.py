@@ -26,7 +26,29 @@ _MAX_EXPANDED_BYTES = 36 * 1024 * 1024
 _MIN_WINDOW = 512
 
 
+def parse(data: bytes, position: Position, policy: Policy) -> Submitted | Withdrawn:
+    """Raises Refusal."""
+    parsed = read_packet(data)
+    sha256 = hashlib.sha256(data).hexdigest()
+    if isinstance(parsed, Withdrawal):
+        return Withdrawn(parsed, sha256, position)
+    submitted = Submitted(parsed, sha256, position)
+    if len(data) > _SURELY_FITS_BYTES:
+        _check_fits(submitted, policy)
+    return submitted
+
+
+def _check_fits(submitted: Submitted, policy: Policy) -> None:
+    """Escaping can multiply a packet's size. Refuse here what the decide step could not publish."""
+    desk = OfflineDesk(policy, [RegisterRow(submitted.packet.supplier, "active")])
+    desk.receive(submitted)
+    if desk.stored_bytes > _MAX_EXPANDED_BYTES:
+        raise Refusal("too_large", "its decision and state would be larger than 36 MiB; split the packet")
+
+
 class Pipeline:
+    """Takes parsed events through the model, if there is one."""
+
     def __init__(
         self,
         settings: Settings,
@@ -36,7 +58,7 @@ class Pipeline:
         strong_packets: Collection[str] | None = None,
     ) -> None:
         """Given `strong_packets`, the strong tier reads the packets with those SHA-256s and no others."""
-        self._settings, self._policy = settings, policy
+        self._settings, self.policy = settings, policy
         self._reader: PacketReader | None = None
         # Enough packets in hand to keep every call slot busy behind a slow one.
         self.window = max(_MIN_WINDOW, 4 * settings.model_concurrency)
@@ -53,17 +75,6 @@ class Pipeline:
     @property
     def uses_model(self) -> bool:
         return self._reader is not None
-
-    def parse(self, data: bytes, position: Position) -> Submitted | Withdrawn:
-        """Raises Refusal."""
-        parsed = read_packet(data)
-        sha256 = hashlib.sha256(data).hexdigest()
-        if isinstance(parsed, Withdrawal):
-            return Withdrawn(parsed, sha256, position)
-        submitted = Submitted(parsed, sha256, position)
-        if len(data) > _SURELY_FITS_BYTES:
-            self._check_fits(submitted)
-        return submitted
 
     async def read(self, event: Submitted | Withdrawn) -> Submitted | Withdrawn:
         """Add the model's reading. A model's failure is recorded in it, never raised."""
@@ -96,10 +107,3 @@ class Pipeline:
     async def aclose(self) -> None:
         if self._reader:
             await self._reader.aclose()
-
-    def _check_fits(self, submitted: Submitted) -> None:
-        """Escaping can multiply a packet's size. Refuse here what the decide step could not publish."""
-        desk = OfflineDesk(self._policy, [RegisterRow(submitted.packet.supplier, "active")])
-        desk.receive(submitted)
-        if desk.stored_bytes > _MAX_EXPANDED_BYTES:
-            raise Refusal("too_large", "its decision and state would be larger than 36 MiB; split the packet")

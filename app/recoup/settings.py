@@ -3,108 +3,93 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal, get_args
-
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from typing import Any, Literal, get_args
 
 from recoup.core.errors import SetupError
+from recoup.setting_kinds import Secret, choice, convert, dollars, seconds, text, whole
 
 _PREFIX = "RECOUP_"
-_SERVER = re.compile(r"(?:\[[0-9A-Fa-f:]+\]|[\w.-]+)(?::(\d{1,5}))?")
+_SERVER = r"(?:\[[0-9A-Fa-f:]+\]|[\w.-]+)(?::(\d{1,5}))?"
 _VENDOR_URLS = {"openai-compatible": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _MAX_SECRET_BYTES = 64 * 1024
 _SASL = ("sasl_username", "sasl_password")
 _TLS = ("tls_ca_file", "tls_cert_file", "tls_key_file", "tls_key_password")
 SECURITY_FIELDS = ("security_protocol", "sasl_mechanism", *_SASL, *_TLS)
 
+ModelMode = Literal["always", "unsure", "off"]
+_LogLevel = Literal["debug", "info", "warning", "error"]
+_Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
+_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 _Provider = Literal["openai-compatible", "anthropic"]
 _Reasoning = Literal["lowest", "default", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
+_Narrative = Literal["template", "model"]
 
 
-class Settings(BaseModel):
-    """Each field is the variable RECOUP_<NAME>."""
+def _servers(value: str) -> str:
+    servers = [server.strip() for server in value.split(",")]
+    for server in servers:
+        match = re.fullmatch(_SERVER, server)
+        if not match or not 0 < int(match[1] or 9092) < 65536:
+            raise ValueError("expected HOST:PORT, or several separated by commas")
+    return ",".join(servers)
 
-    model_config = ConfigDict(frozen=True, protected_namespaces=(), allow_inf_nan=False)
 
-    broker: str = "127.0.0.1:9092"
-    topic_prefix: str = Field("recoup", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)
-    partitions: int = Field(8, ge=1, le=4096)
-    data_dir: Path | None = None
-    policy: Path | None = None
-    http_host: str = "127.0.0.1"
-    http_port: int = Field(9464, ge=0, le=65535)
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    session_timeout_s: float = Field(10, ge=1, le=300)
-    stall_timeout_s: float = Field(60, ge=1, le=86_400)
+def _url(value: str) -> str:
+    if not re.match(r"https?://[^\s/]+\S*$", value):
+        raise ValueError("expected a URL that starts with http:// or https://")
+    return value
 
-    board_proxy_secret: SecretStr | None = Field(None, min_length=16)
-    board_user_header: str = Field("X-Forwarded-User", pattern=r"^[A-Za-z0-9_-]+$")
 
-    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    sasl_username: str | None = None
-    sasl_password: SecretStr | None = None
-    tls_ca_file: Path | None = None
-    tls_cert_file: Path | None = None
-    tls_key_file: Path | None = None
-    tls_key_password: SecretStr | None = None
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Settings:
+    """Each setting is the variable RECOUP_<NAME>. Only `load_settings` checks and converts values."""
 
-    model: str | None = Field(None, max_length=200)
-    model_provider: _Provider = "openai-compatible"
-    model_base_url: str | None = None
-    model_api_key: SecretStr | None = None
-    model_mode: Literal["always", "unsure", "off"] = "always"
-    model_concurrency: int = Field(16, ge=1, le=4096)
-    model_timeout_s: float = Field(120, gt=0, le=3600)
-    model_reasoning: _Reasoning = "lowest"
-    model_cache_size: int = Field(100_000, ge=0, le=100_000_000)
-    model_budget_usd: Decimal | None = Field(None, ge=0, le=1_000_000_000)
-    model_prices: Path | None = None
-    narrative: Literal["template", "model"] = "template"
+    broker: str = text("127.0.0.1:9092", _servers)
+    topic_prefix: str = text("recoup", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)
+    partitions: int = whole(8, ge=1, le=4096)
+    data_dir: Path | None = text(read=Path)
+    policy: Path | None = text(read=Path)
+    http_host: str = text("127.0.0.1")
+    http_port: int = whole(9464, ge=0, le=65535)
+    log_level: _LogLevel = choice("info", _LogLevel)
+    session_timeout_s: float = seconds(10, ge=1, le=300)
+    stall_timeout_s: float = seconds(60, ge=1, le=86_400)
 
-    strong_model: str | None = Field(None, max_length=200)
-    strong_model_provider: _Provider | None = None
-    strong_model_base_url: str | None = None
-    strong_model_api_key: SecretStr | None = None
-    strong_model_reasoning: _Reasoning = "lowest"
+    board_proxy_secret: Secret | None = text(read=Secret, min_length=16)
+    board_user_header: str = text("X-Forwarded-User", pattern=r"^[A-Za-z0-9_-]+$")
 
-    @field_validator("broker")
-    @classmethod
-    def _servers(cls, value: str) -> str:
-        servers = [server.strip() for server in value.split(",")]
-        for server in servers:
-            match = _SERVER.fullmatch(server)
-            if not match or not 0 < int(match[1] or 9092) < 65536:
-                raise ValueError("expected HOST:PORT, or several separated by commas")
-        return ",".join(servers)
+    security_protocol: _Protocol = choice("PLAINTEXT", _Protocol)
+    sasl_mechanism: _Mechanism = choice("PLAIN", _Mechanism)
+    sasl_username: str | None = text()
+    sasl_password: Secret | None = text(read=Secret)
+    tls_ca_file: Path | None = text(read=Path)
+    tls_cert_file: Path | None = text(read=Path)
+    tls_key_file: Path | None = text(read=Path)
+    tls_key_password: Secret | None = text(read=Secret)
 
-    @field_validator("model_base_url", "strong_model_base_url")
-    @classmethod
-    def _url(cls, value: str) -> str:
-        if not re.match(r"https?://[^\s/]+\S*$", value):
-            raise ValueError("expected a URL that starts with http:// or https://")
-        return value
+    model: str | None = text(max_length=200)
+    model_provider: _Provider = choice("openai-compatible", _Provider)
+    model_base_url: str | None = text(read=_url)
+    model_api_key: Secret | None = text(read=Secret)
+    model_mode: ModelMode = choice("always", ModelMode)
+    model_concurrency: int = whole(16, ge=1, le=4096)
+    model_timeout_s: float = seconds(120, gt=0, le=3600)
+    model_reasoning: _Reasoning = choice("lowest", _Reasoning)
+    model_cache_size: int = whole(100_000, ge=0, le=100_000_000)
+    model_budget_usd: Decimal | None = dollars(most=1_000_000_000)
+    model_prices: Path | None = text(read=Path)
+    narrative: _Narrative = choice("template", _Narrative)
 
-    @field_validator(
-        "log_level",
-        "model_provider",
-        "model_mode",
-        "narrative",
-        "model_reasoning",
-        "strong_model_provider",
-        "strong_model_reasoning",
-        mode="before",
-    )
-    @classmethod
-    def _any_case(cls, value: str) -> str:
-        return value.lower()
+    strong_model: str | None = text(max_length=200)
+    strong_model_provider: _Provider | None = choice(None, _Provider)
+    strong_model_base_url: str | None = text(read=_url)
+    strong_model_api_key: Secret | None = text(read=Secret)
+    strong_model_reasoning: _Reasoning = choice("lowest", _Reasoning)
 
-    @field_validator("security_protocol", "sasl_mechanism", mode="before")
-    @classmethod
-    def _as_kafka_spells_it(cls, value: str) -> str:
-        return value.upper()
+    given: frozenset[str] = frozenset()  # those that were set, even if to their default
 
     @property
     def uses_tls(self) -> bool:
@@ -136,29 +121,27 @@ class Settings(BaseModel):
         if self.strong_model is None:
             return None
         provider = self.strong_model_provider or self.model_provider
-        tier: dict[str, object] = {"model": self.strong_model, "model_reasoning": self.strong_model_reasoning}
+        tier: dict[str, Any] = {"model": self.strong_model, "model_reasoning": self.strong_model_reasoning}
         # The cheap tier's key goes only where the cheap tier's calls go.
         if self.strong_model_base_url or provider != self.model_provider:
             tier |= {"model_base_url": self.strong_model_base_url, "model_api_key": None}
         if self.strong_model_api_key:
             tier["model_api_key"] = self.strong_model_api_key
-        return self.model_copy(update=tier | {"model_provider": provider})
+        return replace(self, **tier, model_provider=provider)
 
 
-SECRET_FIELDS = tuple(
-    name
-    for name, field in Settings.model_fields.items()
-    if SecretStr in (field.annotation, *get_args(field.annotation))
-)
+_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
+DEFAULTS = {name: each.default for name, each in _FIELDS.items()}
+SECRET_FIELDS = tuple(name for name, each in _FIELDS.items() if Secret in get_args(each.type))
 
 
-def variable(field: str) -> str:
-    return f"{_PREFIX}{field.upper()}"
+def variable(setting: str) -> str:
+    return f"{_PREFIX}{setting.upper()}"
 
 
-def variables_for(field: str) -> list[str]:
+def variables_for(setting: str) -> list[str]:
     """A secret can also be given as the path of a file that holds it."""
-    return [variable(field), *([variable(f"{field}_file")] if field in SECRET_FIELDS else [])]
+    return [variable(setting), *([variable(f"{setting}_file")] if setting in SECRET_FIELDS else [])]
 
 
 def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
@@ -178,28 +161,28 @@ def read_variables() -> dict[str, str]:
 
 
 def inspect_settings(variables: Mapping[str, str]) -> tuple[Settings, dict[str, str]]:
-    """The settings, with the default in place of each bad value, and a line for each field at fault."""
+    """The settings, with the default in place of each bad value, and a line for each setting at fault."""
     given = {
         name.removeprefix(_PREFIX).lower(): value.strip()
         for name, value in variables.items()
         if name.startswith(_PREFIX) and value.strip()
     }
     faults: dict[str, str] = {}
-    for field in SECRET_FIELDS:
-        if path := given.get(f"{field}_file"):
+    for setting in SECRET_FIELDS:
+        if path := given.get(f"{setting}_file"):
             try:
-                if field in given:
-                    raise ValueError(f"{variable(field)} is set too; use one of them")
-                given[field] = _read_secret(Path(path))
+                if setting in given:
+                    raise ValueError(f"{variable(setting)} is set too; use one of them")
+                given[setting] = _read_secret(Path(path))
             except ValueError as error:
-                faults[field] = f"{variable(field)}_FILE: {error}"
-    try:
-        settings = Settings.model_validate(given)
-    except ValidationError as error:
-        for each in error.errors():
-            field = str(each["loc"][0])
-            faults.setdefault(field, f"{variable(field)}: {each['msg'].removeprefix('Value error, ')}")
-        settings = Settings.model_validate({name: given[name] for name in given.keys() - faults.keys()})
+                faults[setting] = f"{variable(setting)}_FILE: {error}"
+    values = {}
+    for name in (name for name in _FIELDS if name in given and name not in faults):
+        try:
+            values[name] = convert(_FIELDS[name], given[name])
+        except ValueError as error:
+            faults[name] = f"{variable(name)}: {error}"
+    settings = Settings(**values, given=frozenset(values))
     return settings, faults if faults.keys() & SECURITY_FIELDS else faults | _security_faults(settings)
 
 
@@ -220,20 +203,20 @@ def _read_secret(path: Path) -> str:
 
 def _security_faults(settings: Settings) -> dict[str, str]:
     """Whoever sets a credential believes that it is used."""
-    given = {field for field in (*_SASL, *_TLS) if getattr(settings, field) is not None}
+    given = {setting for setting in (*_SASL, *_TLS) if getattr(settings, setting) is not None}
     protocol = f"RECOUP_SECURITY_PROTOCOL={settings.security_protocol}"
     faults = {}
-    for field in _SASL:
-        if settings.uses_sasl and field not in given:
-            faults[field] = f"must be set with {protocol}"
-        elif field in given and not settings.uses_sasl:
-            faults[field] = f"would be ignored with {protocol}; use SASL_SSL or SASL_PLAINTEXT"
-    for field in filter(given.__contains__, _TLS):
+    for setting in _SASL:
+        if settings.uses_sasl and setting not in given:
+            faults[setting] = f"must be set with {protocol}"
+        elif setting in given and not settings.uses_sasl:
+            faults[setting] = f"would be ignored with {protocol}; use SASL_SSL or SASL_PLAINTEXT"
+    for setting in filter(given.__contains__, _TLS):
         if not settings.uses_tls:
-            faults[field] = f"would be ignored with {protocol}; use SSL or SASL_SSL"
-        elif field.startswith("tls_key") and "tls_cert_file" not in given:
-            faults[field] = "would be ignored without RECOUP_TLS_CERT_FILE"
-    return {field: f"{variable(field)}: {fault}" for field, fault in faults.items()}
+            faults[setting] = f"would be ignored with {protocol}; use SSL or SASL_SSL"
+        elif setting.startswith("tls_key") and "tls_cert_file" not in given:
+            faults[setting] = "would be ignored without RECOUP_TLS_CERT_FILE"
+    return {setting: f"{variable(setting)}: {fault}" for setting, fault in faults.items()}
 
 
 def _dotenv() -> dict[str, str]:

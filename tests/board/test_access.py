@@ -1,6 +1,7 @@
 import pytest
 
 from recoup.board.access import SECRET_HEADER
+from recoup.setting_kinds import Secret
 from recoup.settings import Settings
 from tests.board.office import address, served, words
 from tests.support.commands import recoup
@@ -21,7 +22,7 @@ def flag(decision):
 
 @pytest.fixture
 def proxied(tmp_path):
-    with served(tmp_path, Settings(board_proxy_secret=SECRET), host="0.0.0.0") as office:
+    with served(tmp_path, Settings(board_proxy_secret=Secret(SECRET)), host="0.0.0.0") as office:
         yield office
 
 

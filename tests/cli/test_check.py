@@ -6,10 +6,22 @@ import pytest
 from click.testing import CliRunner
 
 from recoup.cli.check import command
+from recoup.cli.workings import show_workings
+from recoup.core.offline import decide_all
 from recoup.intake.decoding import decode
 from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel, Reply
-from tests.support.packets import CASES, asked, expected_cases, line, numbered, packet, withdrawal
+from tests.support.packets import (
+    CASES,
+    POLICY,
+    asked,
+    event,
+    expected_cases,
+    line,
+    numbered,
+    packet,
+    withdrawal,
+)
 
 REGISTER = ("--register", CASES / "register.csv")
 
@@ -83,6 +95,16 @@ def test_people_see_workings_for_one_packet_and_a_table_for_many():
     assert all(text in many for text in ("SRP-5031", "$2,546.95", "No model was used"))
 
 
+def test_the_workings_line_up_under_wide_characters_and_wrap_on_a_terminal(monkeypatch, capsys):
+    lines = line("請求-1", finding="NFF", notified_date="2027-01-01"), line("CLM-22")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    show_workings(json.loads(decide_all([event(packet(*lines))], POLICY)[0]))
+    _, rule, wide, wrapped, plain = capsys.readouterr().out.splitlines()[3:8]
+    assert (len(rule), wrapped.strip()) == (80, "notice_time_barred")
+    assert wide.index("no_fault_found") + 2 == wrapped.index("notice") == plain.index("counted")
+
+
 def test_users_text_is_not_markup_or_control_codes(tmp_path):
     source = packet(line(finding="NFF - \x1b[2J[bold]x"), supplier="[red]Acme[/red]")
     shown = recoup("check", folder_of(tmp_path, source)).stdout
@@ -111,8 +133,8 @@ def test_settings_come_from_dotenv_and_the_environment_wins(tmp_path):
 
 
 def test_check_loads_no_heavy_library():
-    run = [sys.executable, "-X", "importtime", "-m", "recoup", "check", CASES / "sample.txt", "--json"]
+    run = [sys.executable, "-X", "importtime", "-m", "recoup", "check", CASES / "sample.txt", *REGISTER]
     imports = subprocess.run(run, capture_output=True, text=True, check=True).stderr
     loaded = {each.rpartition("|")[2].strip() for each in imports.splitlines()}
-    assert "pydantic" in loaded
-    assert not loaded & {"faust", "aiokafka", "openai", "anthropic", "rich", "prometheus_client"}
+    assert "pydantic_core" in loaded
+    assert not loaded & {"pydantic", "faust", "aiokafka", "openai", "anthropic", "rich", "prometheus_client"}

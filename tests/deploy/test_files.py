@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from recoup.board.access import SECRET_HEADER
-from recoup.settings import SECRET_FIELDS, Settings, load_settings, variable, variables_for
+from recoup.settings import DEFAULTS, SECRET_FIELDS, Settings, load_settings, variable, variables_for
 from tests.deploy.files import DASHBOARD, DEPLOY, PROMETHEUS, load
 from tests.support.packets import ROOT
 from tests.support.surface import commands
@@ -92,7 +92,7 @@ def test_every_yaml_file_parses():
 def test_every_variable_that_is_named_is_a_setting():
     named = {name for path in TEXTS + PAGES for name in re.findall(r"\bRECOUP_\w+", path.read_text())}
     assert "RECOUP_BROKER" in named
-    assert not named - {name for field in Settings.model_fields for name in variables_for(field)}
+    assert not named - {name for field in DEFAULTS for name in variables_for(field)}
 
 
 def test_every_command_and_flag_in_the_pages_exists():

@@ -31,8 +31,8 @@ def test_every_secret_can_come_from_a_file_and_is_never_shown(field, tmp_path):
     settings = load_settings(
         needed | {variable(field): "", f"{variable(field)}_FILE": str(tmp_path / "secret")}
     )
-    assert getattr(settings, field).get_secret_value() == SECRET
-    assert SECRET not in f"{settings} {settings!r} {settings.model_dump_json()}"
+    assert getattr(settings, field).reveal() == SECRET
+    assert SECRET not in f"{settings} {settings!r} {vars(settings)} {getattr(settings, field)}"
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_the_environment_wins_over_dotenv_in_either_form_but_both_at_once_is_an_
     Path("key").write_text(SECRET)
     Path(".env").write_text("RECOUP_MODEL_API_KEY=older\n")
     monkeypatch.setenv("RECOUP_MODEL_API_KEY_FILE", "key")
-    assert load_settings().model_api_key.get_secret_value() == SECRET
+    assert load_settings().model_api_key.reveal() == SECRET
     assert "use one of them" in fault({"RECOUP_MODEL_API_KEY": SECRET, "RECOUP_MODEL_API_KEY_FILE": "key"})
 
 

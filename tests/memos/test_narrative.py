@@ -33,9 +33,8 @@ class Narrated(Bench):
     def __init__(self, model, folder, runner, restricted=None, **changes):
         (folder / "prices.toml").write_text(PRICES)
         self.runner = runner
-        self.settings = Settings(
-            model="fake-model", model_base_url=model.url, model_prices=folder / "prices.toml", data_dir=folder
-        ).model_copy(update=changes)
+        usual = {"model": "fake-model", "model_base_url": model.url, "model_prices": folder / "prices.toml"}
+        self.settings = Settings(data_dir=folder, **usual | changes)
         policy = POLICY._replace(restricted_suppliers=restricted or {})
         narrator = Narrator(self.settings, policy, WORDING.prompt)
         narrator.budget.log = LedgerFile(self.settings, narrator.budget.today, narrator.budget.observe)

@@ -1,6 +1,7 @@
 import asyncio
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -37,7 +38,7 @@ def test_a_finding_is_paid_for_once_across_packets_and_processes(model):
 def test_another_model_or_endpoint_does_not_get_the_cached_answer(model):
     settings = settings_for(model)
     read_all(settings, CRACKED)
-    read_all(settings.model_copy(update={"model": "other"}), CRACKED)
+    read_all(replace(settings, model="other"), CRACKED)
     with FakeModel() as elsewhere:
         read_all(settings_for(elsewhere), CRACKED)
     assert (model.calls, elsewhere.calls) == (2, 1)

@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import orjson
@@ -120,7 +121,7 @@ def test_a_reservation_that_is_not_read_back_in_time_is_given_up_and_released(mo
 
 @pytest.mark.parametrize("setting", ["model", "strong_model"])
 def test_a_budget_with_an_unpriced_model_is_refused(model, setting):
-    settings = settings_for(model, model, budget_usd=5).model_copy(update={setting: "unpriced"})
+    settings = replace(settings_for(model, model, budget_usd=5), **{setting: "unpriced"})
     with pytest.raises(SetupError, match=r"^RECOUP_MODEL_BUDGET_USD: 'unpriced' has no price"):
         read_all(settings)
 

@@ -7,9 +7,8 @@ from recoup.core.case import Position
 from recoup.core.offline import decide_all
 from recoup.core.reading import Proposal, Reading
 from recoup.core.register import RegisterRow
-from recoup.pipeline import Pipeline
+from recoup.pipeline import parse
 from recoup.rulebook import load_policy
-from recoup.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"
@@ -17,7 +16,6 @@ POLICY = load_policy()
 POLICY_TEXT = (ROOT / "policy" / "sra-2026.toml").read_text()
 SUPPLIER, PART = "Harlow Pumps", "04417-B"
 ACTIVE = (RegisterRow(SUPPLIER, "active"),)
-PIPELINE = Pipeline(Settings(), POLICY)
 
 
 def expected_cases(*prefixes):
@@ -80,7 +78,7 @@ def reading(*proposals, status="ok"):
 
 def event(source, at=0, read=None):
     data = source if isinstance(source, bytes) else json.dumps(source).encode()
-    parsed = PIPELINE.parse(data, Position(at, 0, at))
+    parsed = parse(data, Position(at, 0, at), POLICY)
     return parsed._replace(reading=read) if read else parsed
 
 

@@ -82,7 +82,7 @@ def access_for(settings: Settings, host: str) -> Access:
             f"--host {host} is not loopback, so the board needs sign-in: "
             "put an authenticating proxy in front of it and set RECOUP_BOARD_PROXY_SECRET"
         )
-    known = None if secret is None else _bytes(secret.get_secret_value())
+    known = None if secret is None else _bytes(secret.reveal())
     return Access(is_loopback(host), known, settings.board_user_header)
 
 

@@ -20,8 +20,7 @@ from recoup.intake.schedule.faults import BadRows
 from recoup.intake.schedule.options import BadOption, File, Options
 from recoup.intake.schedule.preview import Preview
 from recoup.kafka.writing import Plain
-from recoup.pipeline import Pipeline
-from recoup.settings import Settings
+from recoup.pipeline import parse
 
 MAX_UPLOAD_BYTES = 16 * 1024 * 1024
 MAX_PACKETS = 1000
@@ -59,18 +58,17 @@ class Staged(NamedTuple):
 
 
 def stage(upload: Upload, policy: Policy, register: Callable[[Iterable[str]], list[RegisterRow]]) -> Staged:
-    """By code alone: the pipeline is given no model. Raises Unusable."""
+    """By code alone. Raises Unusable."""
     sources, schedule = _sources(upload)
     if len(sources) > MAX_PACKETS:
         raise Unusable(f"An upload holds at most {MAX_PACKETS:,} packets. Split it, or use `recoup publish`.")
-    pipeline = Pipeline(Settings(), policy)
     events: list[Submitted | Withdrawn] = []
     packets, refused = [], []
     for at, source in enumerate(sources):
         try:
             if source.refusal:
                 raise source.refusal
-            events.append(pipeline.parse(source.data, Position(0, 0, at)))
+            events.append(parse(source.data, Position(0, 0, at), policy))
             packets.append(Plain(orjson.dumps(packet_key(events[-1])), source.data))
         except Refusal as refusal:
             refused += _causes(source, refusal)

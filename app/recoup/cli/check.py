@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 
 import click
 import orjson
 
 from recoup.cli import views
-from recoup.cli.inputs import Inputs, input_options, read_sources, report_refused
+from recoup.cli.inputs import Inputs, input_options, read_sources, readable
 from recoup.core.case import Position, Submitted, Withdrawn
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Decision
@@ -17,7 +18,7 @@ from recoup.core.offline import decide_all
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
 from recoup.intake.files import Source
-from recoup.pipeline import Pipeline
+from recoup.pipeline import Pipeline, parse
 from recoup.rulebook import load_policy
 from recoup.settings import Settings, load_settings
 
@@ -107,15 +108,11 @@ def _follow_plan(
 def parse_sources(
     sources: Iterable[Source], policy: Policy, refused: list[str]
 ) -> Iterator[Submitted | Withdrawn]:
-    pipeline = Pipeline(Settings(), policy)  # with no model, so nothing is opened or called
-    for offset, source in enumerate(sources):
-        try:
-            if source.refusal:
-                raise source.refusal
-            yield pipeline.parse(source.data, Position(0, 0, offset))
-        except Refusal as refusal:
-            report_refused(source, refusal)
-            refused.append(source.name)
+    offsets = count()
+    for _, event in readable(
+        sources, lambda data: parse(data, Position(0, 0, next(offsets)), policy), refused
+    ):
+        yield event
 
 
 def _show(decisions: list[Decision]) -> None:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, aclosing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,7 +59,7 @@ def command(once: bool) -> None:
     with until_stopped(), tempfile.TemporaryDirectory(prefix="recoup-demo-") as folder:
         click.echo("Starting Apache Kafka...")
         with LocalBroker(Path(folder, "broker"), _BROKER_PORT, click.echo, any_port=True) as broker:
-            private = {
+            private: dict[str, Any] = {
                 "broker": broker.address,
                 "data_dir": Path(folder, "worker"),
                 "http_host": LOOPBACK,
@@ -70,7 +71,7 @@ def command(once: bool) -> None:
             commands = [["worker"], ["drafter"], ["board", "--port", str(board_port)]]
             with ExitStack() as stack:
                 parts = [stack.enter_context(_part(each, private, Path(folder))) for each in commands]
-                demo = _Demo(own.model_copy(update=private), broker, parts, board_port)
+                demo = _Demo(replace(own, **private), broker, parts, board_port)
                 asyncio.run(demo.run(once, redirect=own.broker != broker.address))
                 return
     sys.exit(_INTERRUPTED if once else 0)

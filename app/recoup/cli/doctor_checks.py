@@ -16,6 +16,7 @@ from recoup.kafka.topics import create_topics, default_topic, topic_name
 from recoup.model.prices import load_prices
 from recoup.rulebook import load_policy
 from recoup.settings import (
+    DEFAULTS,
     SECURITY_FIELDS,
     Settings,
     inspect_settings,
@@ -26,7 +27,7 @@ from recoup.settings import (
 
 _LOW_DISK_BYTES = 2**30
 _KAFKA_FIELDS = ("broker", *SECURITY_FIELDS)
-_MODEL_FIELDS = [name for name in Settings.model_fields if name.startswith(("model", "strong_model"))]
+_MODEL_FIELDS = [name for name in DEFAULTS if name.startswith(("model", "strong_model"))]
 
 
 class Result(NamedTuple):
@@ -39,7 +40,7 @@ def run_checks() -> Iterator[tuple[str, Result]]:
         variables = read_variables()
         settings, faults = inspect_settings(variables)
     except SetupError as error:  # an unreadable .env might have set anything
-        variables, settings, faults = {}, Settings(), dict.fromkeys(Settings.model_fields, str(error))
+        variables, settings, faults = {}, Settings(), dict.fromkeys(DEFAULTS, str(error))
 
     def run(check: Callable[[Settings], Result], needs: Sequence[str]) -> Result:
         # The default in a bad value's place could name another cluster, or a vendor's public service.
@@ -78,7 +79,7 @@ def _judged(well: str, warnings: Sequence[str] = (), faults: Sequence[str] = ())
 
 
 def _settings(variables: Mapping[str, str], faults: Mapping[str, str]) -> Result:
-    known = [name for field in Settings.model_fields for name in variables_for(field)]
+    known = [name for field in DEFAULTS for name in variables_for(field)]
     given = sorted(name for name, value in variables.items() if value.strip())
     # Only near misses: Kubernetes sets many RECOUP_ variables for services of that name.
     misspelt = [

@@ -1,5 +1,7 @@
 """Tries each model on an invented finding, by the path that a packet takes: budget and ledger included."""
 
+from dataclasses import replace
+
 import orjson
 
 from recoup.core.case import Position, Submitted
@@ -7,7 +9,7 @@ from recoup.core.errors import SetupError
 from recoup.core.reading import Tokens
 from recoup.metrics import Metrics
 from recoup.model.prices import load_prices
-from recoup.pipeline import Pipeline
+from recoup.pipeline import Pipeline, parse
 from recoup.rulebook import load_policy
 from recoup.settings import Settings
 
@@ -46,7 +48,7 @@ class _Witness(Metrics):
 def try_models(settings: Settings) -> str:
     """What went well. Raises SetupError."""
     witness, policy = _Witness(), load_policy()  # the user's own may be at fault, and nothing here needs it
-    event = Pipeline(Settings(), policy).parse(orjson.dumps(_PACKET), Position(0, 0, 0))
+    event = parse(orjson.dumps(_PACKET), Position(0, 0, 0), policy)
     pipeline = Pipeline(_for_one_call(settings), policy, witness, strong_packets=[event.sha256])
     (read,) = pipeline.read_all([event])
     assert isinstance(read, Submitted)
@@ -60,13 +62,13 @@ def try_models(settings: Settings) -> str:
 
 
 def _for_one_call(settings: Settings) -> Settings:
-    changes: dict[str, object] = {"model_mode": "always", "model_cache_size": 0}
+    settings = replace(settings, model_mode="always", model_cache_size=0)
     try:
         load_prices(settings.model_prices)
     except SetupError:
         if settings.model_budget_usd is None:  # a budget cannot be kept without its prices
-            changes["model_prices"] = None
-    return settings.model_copy(update=changes)
+            return replace(settings, model_prices=None)
+    return settings
 
 
 def _advice(failed: dict[str, str]) -> str:

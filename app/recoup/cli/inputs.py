@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 import click
 
@@ -20,6 +20,8 @@ from recoup.intake.schedule.options import BadOption, File, Options
 if TYPE_CHECKING:
     from recoup.intake.schedule.preview import Preview
     from recoup.intake.schedule.reader import ScheduleReader
+
+T = TypeVar("T")
 
 _FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
 _PARAMETERS = (
@@ -80,6 +82,22 @@ def read_sources(inputs: Inputs, besides: Iterable[Path | None] = ()) -> Iterato
     if inputs.preview:
         _preview(found, reader)
     return _sources(found, reader, lambda preview: _notify(preview["notices"]))
+
+
+def readable(
+    sources: Iterable[Source], read: Callable[[bytes], T], refused: list[str]
+) -> Iterator[tuple[Source, T]]:
+    """Each source that can be read. The others are reported, and their names added to `refused`."""
+    for source in sources:
+        try:
+            if source.refusal:
+                raise source.refusal
+            content = read(source.data)
+        except Refusal as refusal:
+            report_refused(source, refusal)
+            refused.append(source.name)
+        else:
+            yield source, content
 
 
 def report_refused(source: Source, refusal: Refusal) -> None:

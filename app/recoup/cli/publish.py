@@ -10,8 +10,7 @@ import orjson
 from aiokafka.structs import RecordMetadata
 
 from recoup.cli import views
-from recoup.cli.inputs import Inputs, input_options, read_sources, report_refused
-from recoup.core.errors import Refusal
+from recoup.cli.inputs import Inputs, input_options, read_sources, readable
 from recoup.core.names import fold
 from recoup.intake.files import Source
 from recoup.intake.packets import read_packet
@@ -42,7 +41,7 @@ def command(inputs: Inputs, as_json: bool) -> None:
     """
     settings = load_settings()
     refused: list[str] = []
-    submissions = views.progress(_readable(read_sources(inputs), refused), "Publishing")
+    submissions = views.progress(_submissions(read_sources(inputs), refused), "Publishing")
     if as_json:
         asyncio.run(write_all(settings, "packets", submissions, _print_receipt))
     else:
@@ -52,17 +51,9 @@ def command(inputs: Inputs, as_json: bool) -> None:
     sys.exit(1 if refused else 0)
 
 
-def _readable(sources: Iterable[Source], refused: list[str]) -> Iterator[_Submission]:
-    for source in sources:
-        try:
-            if source.refusal:
-                raise source.refusal
-            packet = read_packet(source.data)
-        except Refusal as refusal:
-            report_refused(source, refusal)
-            refused.append(source.name)
-        else:
-            yield _Submission(source.name, packet.supplier, packet.packet_id, source.data)
+def _submissions(sources: Iterable[Source], refused: list[str]) -> Iterator[_Submission]:
+    for source, packet in readable(sources, read_packet, refused):
+        yield _Submission(source.name, packet.supplier, packet.packet_id, source.data)
 
 
 def _print_receipt(sent: _Submission, stored: RecordMetadata) -> None:

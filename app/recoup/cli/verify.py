@@ -10,7 +10,7 @@ import click
 import orjson
 
 from recoup.cli import views
-from recoup.cli.inputs import Inputs, input_options, read_sources, report_refused
+from recoup.cli.inputs import Inputs, input_options, read_sources, readable
 from recoup.core.differences import ABSENT
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Location
@@ -75,16 +75,9 @@ def _read_register(path: Path) -> list[RegisterRow]:
 
 def _sources(sources: Iterable[files.Source]) -> Iterator[Source]:
     """A refused input fails nothing by itself: it was never decided, or its decision will miss it."""
-    for source in sources:
-        try:
-            if source.refusal:
-                raise source.refusal
-            content = read_packet(source.data)
-        except Refusal as refusal:
-            report_refused(source, refusal)
-        else:
-            sha256 = hashlib.sha256(source.data).hexdigest()
-            yield Source(source.name, sha256, content, partial(_text_at, decode(source.data), _rows(content)))
+    for source, content in readable(sources, read_packet, refused=[]):
+        sha256 = hashlib.sha256(source.data).hexdigest()
+        yield Source(source.name, sha256, content, partial(_text_at, decode(source.data), _rows(content)))
 
 
 def _rows(content: Packet | Withdrawal) -> _Rows:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MEMO_STYLES = {"DRAFT": "bold green", "HOLD": "bold yellow", "NO-MEMO": "bold"}
+MEMO_COLOURS = {"DRAFT": "green", "HOLD": "yellow", "NO-MEMO": None}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 160
 _LONG_WORK_S = 0.5
@@ -58,7 +58,7 @@ def table(*headings: str, right: Sequence[str] = ()) -> "Table":
 def memo_text(decision: Decision) -> "Text":
     from rich.text import Text
 
-    return Text(decision["memo"], MEMO_STYLES[decision["memo"]])
+    return Text(decision["memo"], f"bold {MEMO_COLOURS[decision['memo']] or 'default'}")
 
 
 def decisions_table(decisions: Iterable[Decision]) -> "Table":
@@ -83,7 +83,7 @@ def decisions_table(decisions: Iterable[Decision]) -> "Table":
 def totals(decisions: Iterable[Decision]) -> list[str]:
     """A line for each memo. Currencies are never added together."""
     counts: Counter[str] = Counter()
-    sums: dict[str, Counter[str]] = {memo: Counter() for memo in MEMO_STYLES}
+    sums: dict[str, Counter[str]] = {memo: Counter() for memo in MEMO_COLOURS}
     for decision in decisions:
         counts[decision["memo"]] += 1
         if decision["currency"]:

@@ -1,43 +1,60 @@
-"""One decision in full, for a person: each line's arithmetic, the citation and what is open."""
+"""One decision in full, for a person: each line's arithmetic, the citation and what is open.
 
-from rich.table import Table
-from rich.text import Text
+Laid out without rich, whose import would add a fifth to the time that `recoup check` takes.
+"""
 
-from recoup.cli.views import console, memo_text, money, safe, table
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from unicodedata import combining, east_asian_width
+
+import click
+
+from recoup.cli.views import MEMO_COLOURS, money, safe
 from recoup.core.messages import Decision, DecisionLine, ModelReport
+
+_Row = tuple[str, str, str, str, str]
+_GAP = "  "
+_NARROWEST_STANDING = 23  # "labour_not_recoverable,"
 
 
 def show_workings(decision: Decision) -> None:
-    out, currency = console(), decision["currency"]
     part = f", part {decision['part']}" if decision["part"] else ""
-    out.print(Text(safe(f"{decision['packet_id']}  {decision['supplier']}{part}"), "bold"))
-    figure = money(decision["recoverable_cents"], currency)
-    out.print(memo_text(decision), safe(f" {figure}  {decision['outcome']}  rule {decision['rule']}"))
+    click.secho(safe(f"{decision['packet_id']}  {decision['supplier']}{part}"), bold=True)
+    colour = None if os.environ.get("NO_COLOR") else MEMO_COLOURS[decision["memo"]]
+    memo = click.style(decision["memo"], colour, bold=True)
+    figure = money(decision["recoverable_cents"], decision["currency"])
+    click.echo(memo + safe(f"  {figure}  {decision['outcome']}  rule {decision['rule']}"))
     if decision["lines"] or decision["credits"]:
-        out.print()
-        out.print(_arithmetic(decision))
-    out.print()
-    out.print(f"Register   {decision['register'] or 'no row'}")
-    out.print(f"Exclusion  {decision['exclusion']}")
+        click.echo("\n" + "\n".join(_table(list(_arithmetic(decision)))))
+    click.echo()
+    for label, text in _remarks(decision):
+        click.echo(safe(f"{label:<11}{text}"))
+
+
+def _remarks(decision: Decision) -> Iterator[tuple[str, str]]:
+    yield "Register", decision["register"] or "no row"
+    yield "Exclusion", decision["exclusion"]
     if citation := decision["citation"]:
-        out.print(safe(f"Cited      {citation['quote']}"), soft_wrap=True)
+        yield "Cited", citation["quote"]
     for question in decision["open_questions"]:
-        out.print(safe(f"Open       {question['reason']}: {question['message']}"), soft_wrap=True)
+        yield "Open", f"{question['reason']}: {question['message']}"
     for warning in decision["warnings"]:
-        out.print(safe(f"Warning    {warning['message']}"), soft_wrap=True)
+        yield "Warning", warning["message"]
     if decision["model"]:
-        out.print(safe(f"Model      {_model(decision['model'])}"), soft_wrap=True)
-    out.print(safe(f"Why        {decision['why']}"), soft_wrap=True)
+        yield "Model", _model(decision["model"])
+    yield "Why", decision["why"]
 
 
-def _arithmetic(decision: Decision) -> Table:
+def _arithmetic(decision: Decision) -> Iterator[_Row]:
     currency, terms = decision["currency"], decision["agreement"]
     share = f"{terms['share_pct']}%" if terms else "0%"
     labour_share = share if terms and terms["labour_recoverable"] else "0%"
-    parts, labour = f"Parts x {share}", f"Labour x {labour_share}"
-    made = table("Claim", parts, labour, "Recovers", "Line is", right=(parts, labour, "Recovers"))
+    yield "Claim", f"Parts x {share}", f"Labour x {labour_share}", "Recovers", "Line is"
     for line in decision["lines"]:
-        made.add_row(
+        yield (
             safe(line["claim"]),
             f"{money(line['parts_cents'], currency)} > {money(line['parts_share_cents'], currency)}",
             f"{money(line['labour_cents'], currency)} > {money(line['labour_share_cents'], currency)}",
@@ -45,12 +62,32 @@ def _arithmetic(decision: Decision) -> Table:
             _standing(line),
         )
     for credit in decision["credits"]:
-        name = safe(credit["reference"] or "")
-        made.add_row(name, "", "", money(-abs(credit["cents"]), currency), "prior credit")
-    made.add_row("Figure", "", "", money(decision["recoverable_cents"], currency), "", style="bold")
+        yield safe(credit["reference"] or ""), "", "", money(-abs(credit["cents"]), currency), "prior credit"
+    yield "Figure", "", "", money(decision["recoverable_cents"], currency), ""
     if decision["pending_cents"]:
-        made.add_row("Pending", "", "", money(decision["pending_cents"], currency), "")
-    return made
+        yield "Pending", "", "", money(decision["pending_cents"], currency), ""
+
+
+def _table(rows: list[_Row]) -> Iterator[str]:
+    """The first row is the heading. On a terminal the last column wraps."""
+    claim_width, *amount_widths, standing_width = (
+        max(map(_width, cells)) for cells in zip(*rows, strict=True)
+    )
+    margin = claim_width + sum(amount_widths) + 4 * len(_GAP)
+    if sys.stdout.isatty():
+        room = shutil.get_terminal_size().columns - margin
+        standing_width = min(standing_width, max(room, _NARROWEST_STANDING))
+    for index, (claim, *amounts, standing) in enumerate(rows):
+        cells = [claim + " " * (claim_width - _width(claim)), *map(str.rjust, amounts, amount_widths)]
+        wrapped = ("\n" + " " * margin).join(textwrap.wrap(standing, standing_width))
+        yield _GAP.join([*cells, wrapped]).rstrip()
+        if index == 0:
+            yield ("─" if sys.stdout.encoding.lower().startswith("utf") else "-") * (margin + standing_width)
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    return sum(0 if combining(each) else 2 if east_asian_width(each) in "WF" else 1 for each in text)
 
 
 def _standing(line: DecisionLine) -> str:

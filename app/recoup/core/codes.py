@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from recoup.core.names import plain
+from recoup.core.patterns import regex
 from recoup.core.vocabulary import FindingClass
 
 _SEPARATORS = r"\-:;,.("
@@ -105,7 +106,7 @@ def _classes_by_code(codes: Mapping[FindingClass, Sequence[str]]) -> dict[str, F
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+    return regex(pattern, re.IGNORECASE)
 
 
 def _longest_first(phrases: Iterable[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recoup.core.masking import mask
+from recoup.core.names import PLAIN_DASHES
 from recoup.core.packet import ClaimLine
 from recoup.core.reading import Proposal
 from recoup.core.vocabulary import ProposalFault, ProposedClass
@@ -13,7 +14,7 @@ _PLAIN_MARKS = str.maketrans(
     {
         **dict.fromkeys("‘’‚‛′", "'"),
         **dict.fromkeys("“”„‟″«»", '"'),
-        **dict.fromkeys("‐‑‒–—―−", "-"),
+        **PLAIN_DASHES,
     }
 )
 

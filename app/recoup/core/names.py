@@ -6,7 +6,8 @@ import unicodedata
 
 # Invisible marks that mail and spreadsheets leave inside words.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
-_DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
+PLAIN_DASHES = dict.fromkeys("‐‑‒–—―−", "-")
+_DASHES = str.maketrans(PLAIN_DASHES)
 _MAX_FOLDED_CHARS = 400
 _WORD = re.compile(r"[^\W_]+")
 

@@ -19,6 +19,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from recoup.core.names import PLAIN_DASHES
+
 MOST_REPEATS = 4
 _MAX_REMEMBERED_STEPS = 20_000
 _MAX_REMEMBERED_WORDS = 20_000
@@ -36,7 +38,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _FAULT_CODE = re.compile(r"[pbcu][0-3][0-9a-f]{3}")
-_PLAIN_MARKS = str.maketrans({**dict.fromkeys("‐‑‒–—―−", "-"), "’": "'", "×": "x", "…": "~"})
+_PLAIN_MARKS = str.maketrans({**PLAIN_DASHES, "’": "'", "×": "x", "…": "~"})
 _SHAPES = {"WORD", "PLURAL", "FEW", "LOTS", "YEAR", "NUMBER", "ID", "END"}
 _END = ""
 

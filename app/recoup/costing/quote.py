@@ -15,9 +15,9 @@ from recoup.model.batching import pack_calls, plan_calls
 from recoup.model.estimate import expected_tokens, worst_case_tokens
 from recoup.model.exchange import output_limit_tokens
 from recoup.model.reader import RETRY_WAITS_S
-from recoup.settings import Settings
+from recoup.settings import ModelMode
 
-MODES: tuple[str, ...] = get_args(Settings.model_fields["model_mode"].annotation)
+MODES: tuple[str, ...] = get_args(ModelMode)
 MOST_ATTEMPTS = 1 + len(RETRY_WAITS_S)
 
 _NOTHING = Route({}, frozenset(), frozenset())

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def record(
     report: Callable[[str], None],
 ) -> None:
     """Adds to `folder` the calls that it lacks. None starts after `limit_s`."""
-    reader = open_reader(settings.model_copy(update={"model_mode": "always"}))
+    reader = open_reader(replace(settings, model_mode="always"))
     if reader is None or settings.model_mode == "off":
         raise SetupError("--record needs a model: set RECOUP_MODEL, and RECOUP_MODEL_MODE to other than off")
     folder.mkdir(parents=True, exist_ok=True)

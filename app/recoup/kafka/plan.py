@@ -113,7 +113,7 @@ def _warnings(settings: Settings, plan: Plan, leaders: topics.Leaders) -> list[s
             notes.append("settings not checked, since that takes DescribeConfigs")
         if min(leaders.get(step.name, [0])) < 0:
             notes.append("a partition has no leader")
-        is_asked = "partitions" in settings.model_fields_set and not declared_topics()[step.name].partitions
+        is_asked = "partitions" in settings.given and not declared_topics()[step.name].partitions
         if is_asked and step.partitions != settings.partitions:
             notes.append(
                 f"partition count stays {step.partitions}, though RECOUP_PARTITIONS is {settings.partitions}"

@@ -5,9 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import SecretStr
-
 from recoup.core.errors import SetupError
+from recoup.setting_kinds import Secret
 from recoup.settings import Settings, variable
 
 
@@ -18,7 +17,7 @@ def security_options(settings: Settings) -> dict[str, Any]:
     if settings.uses_sasl and settings.sasl_password:
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_plain_username"] = settings.sasl_username
-        options["sasl_plain_password"] = settings.sasl_password.get_secret_value()
+        options["sasl_plain_password"] = settings.sasl_password.reveal()
     return options
 
 
@@ -43,7 +42,7 @@ def _readable(settings: Settings, field: str) -> Path | None:
 
 @lru_cache(maxsize=8)
 def _context(
-    ca: Path | None, certificate: Path | None, key: Path | None, password: SecretStr | None
+    ca: Path | None, certificate: Path | None, key: Path | None, password: Secret | None
 ) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=ca)
@@ -54,9 +53,7 @@ def _context(
     return context
 
 
-def _identify(
-    context: ssl.SSLContext, certificate: Path, key: Path | None, password: SecretStr | None
-) -> None:
+def _identify(context: ssl.SSLContext, certificate: Path, key: Path | None, password: Secret | None) -> None:
     is_encrypted = False
 
     def unlock() -> str:
@@ -65,7 +62,7 @@ def _identify(
         is_encrypted = True
         if password is None:
             raise SetupError(f"RECOUP_TLS_KEY_PASSWORD: must be set, since {key or certificate} is encrypted")
-        return password.get_secret_value()
+        return password.reveal()
 
     try:
         context.load_cert_chain(certificate, key, unlock)

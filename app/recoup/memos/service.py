@@ -6,6 +6,7 @@ import signal
 import sqlite3
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from aiokafka import TopicPartition
@@ -103,7 +104,7 @@ async def _serve_probes(
     from recoup.probes import Probes, serve
 
     probes = Probes(metrics)
-    await stack.enter_async_context(serve(probes, settings.model_copy(update={"http_port": port}), "--port"))
+    await stack.enter_async_context(serve(probes, replace(settings, http_port=port), "--port"))
 
     def watch(drafter: Drafter) -> None:
         probes.health = drafter

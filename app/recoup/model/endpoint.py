@@ -21,7 +21,7 @@ class Endpoint(NamedTuple):
 
 def find_endpoint(settings: Settings, vendor: str, vendor_url: str) -> Endpoint:
     """`vendor` prefixes the SDK's own variables. They are used for the vendor's own URL and no other."""
-    key = settings.model_api_key.get_secret_value() if settings.model_api_key else None
+    key = settings.model_api_key.reveal() if settings.model_api_key else None
     if settings.model_base_url:
         custom_headers = os.environ.get(f"{vendor}_CUSTOM_HEADERS", "").split("\n")
         withheld = tuple(line.partition(":")[0].strip() for line in custom_headers if ":" in line)

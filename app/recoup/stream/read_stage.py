@@ -18,7 +18,7 @@ from recoup.core.stored import pack_event
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import read_review, read_verdict
 from recoup.kafka.publisher import Outgoing
-from recoup.pipeline import Pipeline
+from recoup.pipeline import Pipeline, parse
 from recoup.stream.ledger import Fetch
 from recoup.stream.wiring import Wiring
 
@@ -98,7 +98,7 @@ class ReadStage:
     def _parse(self, record: ConsumerRecord) -> Submitted | Withdrawn:
         position = Position(record.timestamp, record.partition, record.offset)
         try:
-            return self._pipeline.parse(record.value or b"", position)
+            return parse(record.value or b"", position, self._pipeline.policy)
         except Refusal:
             raise
         except Exception as error:

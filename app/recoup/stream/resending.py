@@ -24,7 +24,7 @@ from recoup.intake.register import read_register_record
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import write_all
-from recoup.pipeline import Pipeline
+from recoup.pipeline import parse
 from recoup.settings import Settings
 from recoup.stream.rejections import Rejection
 from recoup.stream.snapshot import stored_values
@@ -66,8 +66,7 @@ class Resend:
     """`add` each record, `check`, then `send`. The bytes wait in `folder`, not in memory."""
 
     def __init__(self, settings: Settings, policy: Policy, folder: Path) -> None:
-        self._settings, self._folder = settings, folder
-        self._pipeline = Pipeline(settings.model_copy(update={"model": None}), policy)
+        self._settings, self._policy, self._folder = settings, policy, folder
         self._names = {topic_name(settings, name): name for name in _INPUTS}
         self.candidates: list[Candidate] = []
 
@@ -113,7 +112,7 @@ class Resend:
 
     def _parse(self, value: bytes, position: Position) -> Submitted | Withdrawn:
         try:
-            return self._pipeline.parse(value, position)
+            return parse(value, position, self._policy)
         except Refusal:
             raise
         except Exception as error:  # the fault that got it rejected may still be there
