@@ -15,6 +15,7 @@ _PREFIX = "RECOUP_"
 _SERVER = r"(?:\[[0-9A-Fa-f:]+\]|[\w.-]+)(?::(\d{1,5}))?"
 _VENDOR_URLS = {"openai-compatible": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _MAX_SECRET_BYTES = 64 * 1024
+_MIN_PROXY_SECRET_CHARS = 16
 _SASL = ("sasl_username", "sasl_password")
 _TLS = ("tls_ca_file", "tls_cert_file", "tls_key_file", "tls_key_password")
 SECURITY_FIELDS = ("security_protocol", "sasl_mechanism", *_SASL, *_TLS)
@@ -43,6 +44,12 @@ def _url(value: str) -> str:
     return value
 
 
+def _long_secret(value: str) -> Secret:
+    if len(value) < _MIN_PROXY_SECRET_CHARS:
+        raise ValueError(f"expected at least {_MIN_PROXY_SECRET_CHARS} characters")
+    return Secret(value)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Settings:
     """Each setting is the variable RECOUP_<NAME>. Only `load_settings` checks and converts values."""
@@ -58,7 +65,7 @@ class Settings:
     session_timeout_s: float = seconds(10, ge=1, le=300)
     stall_timeout_s: float = seconds(60, ge=1, le=86_400)
 
-    board_proxy_secret: Secret | None = text(read=Secret, min_length=16)
+    board_proxy_secret: Secret | None = text(read=_long_secret)
     board_user_header: str = text("X-Forwarded-User", pattern=r"^[A-Za-z0-9_-]+$")
 
     security_protocol: _Protocol = choice("PLAINTEXT", _Protocol)

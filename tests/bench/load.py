@@ -1,5 +1,6 @@
 """Makes packets, sends them and watches topics fill."""
 
+import json
 import os
 import re
 import statistics
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
 
+from recoup.intake.packets import read_packet
 from tests.support import clients
-from tests.support.packets import CASES
+from tests.support.packets import CASES, packet, terms
 
 PARTITIONS = 8
 SUPPLIERS = [f"Supplier {number}" for number in range(40)]
@@ -27,6 +29,18 @@ def text_packet(number, supplier=None):
     )
     text = re.sub(r"(SUPPLIER DEFECT.*)", rf"\1, tag T{number}", text)
     return re.sub(r"\.\d\d ", f".{number % 97:02} ", text).encode()
+
+
+def json_packet(number):
+    read = read_packet(text_packet(number))
+    lines = [
+        {name: value for name, value in line._asdict().items() if name != "place"} for line in read.lines
+    ]
+    agreement = terms(
+        share_pct=75, labour_recoverable=False, notice_window_days=90, covered_parts=[read.part]
+    )
+    named = {"packet_id": read.packet_id, "supplier": read.supplier, "part": read.part}
+    return json.dumps(packet(*lines, agreement=agreement, **named), default=str).encode()
 
 
 def publish(address, topic, numbers, supplier=None):
@@ -75,17 +89,17 @@ class Gauge:
         }
 
 
-def latency_ms(address, source, sink, numbers, per_s):
+def waits_ms(address, source, sink, numbers, per_s):
     """From the publisher's call to a consumer holding the output, at a steady rate."""
     packets, sent, taken = {number: text_packet(number) for number in numbers}, {}, {}
     options = {"bootstrap.servers": address, "group.id": uuid.uuid4().hex, "log_level": 0}
 
     def send():
         producer, began = clients.producer(address, linger_ms=0), time.perf_counter() + 1
-        for count, (number, packet) in enumerate(packets.items()):
+        for count, (number, value) in enumerate(packets.items()):
             time.sleep(max(0, began + count / per_s - time.perf_counter()))
             sent[number] = time.perf_counter()
-            producer.produce(source, packet, partition=number % PARTITIONS)
+            producer.produce(source, value, partition=number % PARTITIONS)
         producer.flush(60)
 
     with closing(Consumer(options)) as consumer:
@@ -98,8 +112,13 @@ def latency_ms(address, source, sink, numbers, per_s):
             message = consumer.poll(60)
             assert message is not None, f"{sink} stopped at {len(taken)}"
             taken[int(_NUMBER.search(message.value())[1])] = time.perf_counter()
-    waits = [(taken[number] - sent[number]) * 1000 for number in numbers][len(packets) // 10 :]
+    return [(taken[number] - sent[number]) * 1000 for number in numbers][len(packets) // 10 :]
+
+
+def latency_ms(rounds):
+    waits = [wait for each in rounds for wait in each]
     return {
         "p50": round(statistics.median(waits), 1),
         "p99": round(statistics.quantiles(waits, n=100)[98], 1),
+        "p50_by_round": [round(statistics.median(each), 1) for each in rounds],
     }

@@ -1,6 +1,7 @@
 """Each benchmark. They report; none passes or fails on time."""
 
 import compileall
+import itertools
 import math
 import os
 import random
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import time
 import uuid
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,6 +25,8 @@ from tests.support.workers import Stream
 
 BACKLOG = int(os.environ.get("BENCH_BACKLOG", "20000"))
 STORED = int(os.environ.get("BENCH_STORED", "200000"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
+_TRICKLE_S = 6
 _TARGET = "Target Supplier"
 
 
@@ -54,9 +58,9 @@ def _pass_through(name, address, folder):
         process.wait()
 
 
-def _backlog_rate(address, source, process, gauge, numbers):
+def _backlog_rate(address, source, process, gauge, numbers, make=load.text_packet):
     """The process is paused while its backlog is published, so the publisher takes none of its CPU."""
-    before, pieces = gauge.count(), [load.text_packet(number) for number in numbers]
+    before, pieces = gauge.count(), [make(number) for number in numbers]
     producer = clients.producer(address, linger_ms=20)
     process.send_signal(signal.SIGSTOP)
     for number, packet in zip(numbers, pieces, strict=True):
@@ -66,26 +70,54 @@ def _backlog_rate(address, source, process, gauge, numbers):
     return gauge.rate(before, len(numbers), process.pid)
 
 
+def _median_rate(rounds):
+    return {name: round(statistics.median(each[name] for each in rounds)) for name in rounds[0]}
+
+
 def speed(address, folder):
-    backlog = range(100_000, 100_000 + BACKLOG)
-    with _recoup(address, folder) as (stream, process, gauge):
-        # The broker's JIT is warmed too, so that whoever goes first is not handicapped.
-        _backlog_rate(address, stream.topic("packets"), process, gauge, range(BACKLOG // 4))
-        rates = {"recoup": _backlog_rate(address, stream.topic("packets"), process, gauge, backlog)}
-        tenth = rates["recoup"]["per_s"] / 10
-        trickle = range(500_000, 500_000 + int(tenth * 15))
-        waits = {
-            "recoup": load.latency_ms(
-                address, stream.topic("packets"), stream.topic("decisions"), trickle, tenth
+    """recoup and stock Faust take turns, so that a host whose speed drifts favours neither."""
+    numbers, rates, waits = itertools.count(100_000), defaultdict(list), defaultdict(list)
+
+    def fresh(count):
+        return list(itertools.islice(numbers, count))
+
+    with (
+        _recoup(address, folder) as (stream, *worker),
+        _pass_through("stock_faust", address, folder) as (source, sink, *stock),
+    ):
+        packets, decisions = stream.topic("packets"), stream.topic("decisions")
+        _backlog_rate(address, packets, *worker, fresh(BACKLOG // 4))  # warms the broker's JIT too
+        for _ in range(ROUNDS):
+            rates["text"].append(_backlog_rate(address, packets, *worker, fresh(BACKLOG // 2)))
+            rates["stock_faust"].append(_backlog_rate(address, source, *stock, fresh(BACKLOG // 2)))
+            rates["json"].append(
+                _backlog_rate(address, packets, *worker, fresh(BACKLOG // 2), load.json_packet)
             )
-        }
-    for name in ("stock_faust", "bare_aiokafka", "quix_streams"):
-        with _pass_through(name, address, folder) as (source, sink, process, gauge):
-            rates[name] = _backlog_rate(address, source, process, gauge, backlog)
-            if name == "stock_faust":
-                waits[name] = load.latency_ms(address, source, sink, trickle, tenth)
-    ratio = round(rates["recoup"]["per_s"] / rates["stock_faust"]["per_s"], 2)
-    return {"rate": rates, "recoup_to_stock_faust": ratio, "latency_at_per_s": tenth, "latency_ms": waits}
+        tenth = _median_rate(rates["text"])["per_s"] // 10
+        for _ in range(ROUNDS):
+            waits["recoup"].append(
+                load.waits_ms(address, packets, decisions, fresh(tenth * _TRICKLE_S), tenth)
+            )
+            waits["stock_faust"].append(
+                load.waits_ms(address, source, sink, fresh(tenth * _TRICKLE_S), tenth)
+            )
+    for name in ("bare_aiokafka", "quix_streams"):
+        with _pass_through(name, address, folder) as (source, _, *copier):
+            rates[name].append(_backlog_rate(address, source, *copier, fresh(4 * BACKLOG)))
+    ratios = {
+        form: [
+            round(a["per_s"] / b["per_s"], 2) for a, b in zip(rates[form], rates["stock_faust"], strict=True)
+        ]
+        for form in ("text", "json")
+    }
+    return {
+        "rate": {name: _median_rate(rounds) for name, rounds in rates.items()},
+        "to_stock_faust": {
+            form: {"median": statistics.median(of), "by_round": of} for form, of in ratios.items()
+        },
+        "latency_at_per_s": tenth,
+        "latency_ms": {name: load.latency_ms(rounds) for name, rounds in waits.items()},
+    }
 
 
 def cap(address, folder):
@@ -152,6 +184,7 @@ def start_up(_, folder):
         "with BaseModel": [sys.executable, "-c", "import click; from pydantic import BaseModel"],
         "check --json": [*check, "--json"],
         "check": check,
+        "check, JSON packet": [RECOUP, "check", CASES / "sample.json", *check[3:]],
     }
     times = {name: [] for name in commands}
     for _ in range(15):

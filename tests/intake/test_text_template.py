@@ -7,6 +7,7 @@ import pytest
 from recoup.intake.text_packet import read_text_packet
 from recoup.intake.text_template import read_template
 from tests.support.packet_text import CASES, ROW, TEXT, changed
+from tests.support.packets import ROOT
 
 CREDITED = changed("none recorded", "CRN-7   2026-08-01  $   1,290.50  credit note against this period")
 SPLICES = [
@@ -47,8 +48,10 @@ def test_a_damaged_packet_is_read_alike_or_left_to_the_general_reader(seed):
         assert packet == read_text_packet(text), text
 
 
-def test_the_rule_cases_take_the_short_cut_and_are_read_alike():
-    texts = [path.read_text() for path in (CASES / "rules").glob("*.txt")]
+def test_the_usual_packets_take_the_short_cut_and_are_read_alike():
+    texts = [
+        path.read_text() for path in [*(CASES / "rules").glob("*.txt"), ROOT / "examples" / "packet.txt"]
+    ]
     assert [read_template(text) for text in texts] == [read_text_packet(text) for text in texts]
 
 

@@ -20,8 +20,7 @@ def command(policy: Path | None) -> None:
     settings = load_settings()
     rulebook = load_policy(policy or settings.policy)
     configure_logs(settings.log_level)
-    import uvloop  # at a trickle, the event loop costs more than the packets do
-
+    from recoup.stream import event_loop
     from recoup.stream.worker import run_worker
 
-    uvloop.run(run_worker(settings, rulebook))
+    event_loop.run(run_worker(settings, rulebook))

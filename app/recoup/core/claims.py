@@ -19,16 +19,16 @@ class _Rolls(dict[ClaimKey, Roll]):
         self._state, self._prefix = state, ("claim", supplier)
 
     def __missing__(self, claim: ClaimKey) -> Roll:
-        roll = self[claim] = load_roll(self._state, self._prefix + claim)
+        roll = self[claim] = load_roll(self._state, self.key(claim))
         return roll
 
     def enrol(self, claim: ClaimKey, packet: str) -> None:
         if packet not in (roll := self[claim])["items"]:
-            enrol(self._state, self._prefix + claim, roll, packet)
+            enrol(self._state, self.key(claim), roll, packet)
 
     def store(self, claims: Iterable[ClaimKey]) -> None:
         for claim in dict.fromkeys(claims):
-            self._state.put(self._prefix + claim, self[claim])
+            self._state.put(self.key(claim), self[claim])
 
     def key(self, claim: ClaimKey) -> Key:
         return self._prefix + claim

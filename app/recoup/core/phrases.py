@@ -25,6 +25,7 @@ MOST_REPEATS = 4
 _MAX_REMEMBERED_STEPS = 20_000
 _MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_WORD_CHARS = 30
+_MAX_REMEMBERED_WORD_TOKENS = 3
 
 _TOKEN = re.compile(
     r"""  (?!x\d|qty|clm|ro[-\d]|wo[-\d]) [a-z]{1,4}+ (?: -?\d{3}\w*+ (?:-\d++)*+ | \d\w*+ )  # k-903, q2
@@ -125,9 +126,9 @@ class Phrases:
     def _learn(self, word: str) -> list[tuple[str, str]]:
         tokens = [word] if word.isalpha() else _TOKEN.findall(word)
         kinds = [(token if token in self._known else _kind_of_unknown(token), token) for token in tokens]
-        if len(self._words) == _MAX_REMEMBERED_WORDS:
+        if len(self._words) >= _MAX_REMEMBERED_WORDS:
             self._words.clear()
-        if len(word) <= _MAX_REMEMBERED_WORD_CHARS:
+        if len(word) <= _MAX_REMEMBERED_WORD_CHARS and len(kinds) <= _MAX_REMEMBERED_WORD_TOKENS:
             self._words[word] = kinds
         return kinds
 
@@ -137,7 +138,7 @@ class Phrases:
             (ready & self._optional) + self._optional
         ) ^ self._optional  # the carry skips optional slots
         filled = ready & self._slots_for(token)
-        if self._remembered == _MAX_REMEMBERED_STEPS:
+        if self._remembered >= _MAX_REMEMBERED_STEPS:
             self._forget_steps()
         self._remembered += 1
         if filled not in self._steps:

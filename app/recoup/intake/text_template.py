@@ -29,7 +29,7 @@ _HEAD = regex(
     rf"SUPPLIER WARRANTY RECOVERY PACKET ++(?P<packet_id>{_ID}){_END}(?:Prepared .*+\n)?{_BLANKS}"
     rf"PACKET FACTS{_END}"
     rf"  Supplier  ++(?!(?i:warranty))(?P<supplier>{_WORDS}){_END}"  # or the row would be a title
-    rf"  Commodity family  ++(?P<commodity>{_WORDS}){_END}"
+    rf"(?:  Commodity family  ++(?P<commodity>{_WORDS}){_END})?"
     rf"  Part number in scope  ++(?P<part>{_ID}){_END}"
     rf"  Claim period  ++(?P<first>{_DAY}) to (?P<last>{_DAY}){_END}"
     rf"  Packet reference  ++(?P=packet_id){_END}{_BLANKS}"
@@ -47,7 +47,8 @@ _CLAIM = regex(
     rf"  (({_ID}) ++({_DAY}) ++(?=[0-9])({_ID}) ++{_DOLLARS} ++{_DOLLARS} ++({_DAY})  ++(\S(?:.*\S)?)){_END}"
 )
 _CREDITS = regex(
-    rf"{_BLANKS}PRIOR RECOVERY CREDITS{_END}(?:  none(?: recorded)?{_END}|((?:  [A-Z]++-[0-9].*+\n)++))"
+    rf"{_BLANKS}PRIOR RECOVERY CREDITS{_END}"
+    rf"(?:  none(?: recorded)?{_END}|((?:  [A-Z]++-[0-9].*+\n){{1,100}}+))"
     rf"{_BLANKS}(?:CASE NOTES{_END}|\Z)"
 )
 
@@ -80,7 +81,8 @@ def _read(original: str, text: str) -> Packet | None:
         read_covered_parts(head["covered"]),
         Place(original[start:end], start, end, text.count("\n", 0, start) + 1),
     )
-    supplier, commodity = fields.read_name(head["supplier"], ""), fields.read_name(head["commodity"], "")
+    supplier = fields.read_name(head["supplier"], "")
+    commodity = head["commodity"] and fields.read_name(head["commodity"], "")
     return Packet(
         supplier, head["packet_id"], head["part"], "USD", period, agreement, lines, credited, 0, commodity
     )

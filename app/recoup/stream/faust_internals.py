@@ -1,4 +1,4 @@
-"""Every use of Faust's and aiokafka's private parts, for the versions that pyproject.toml pins.
+"""Every use of Faust's private parts, and of those of aiokafka's consumer, at the pinned versions.
 
 Stock Faust commits past unfinished records, drops records while it recovers, and spends ten times
 aiokafka's cost on each one. Here an agent's event is a whole fetch, booked in a ledger that alone
@@ -59,6 +59,12 @@ def unfetched(consumer: AIOKafkaConsumer, partition: Partition) -> int:
         state = consumer._subscription.subscription.assignment.state_value(TopicPartition(*partition))
         return int(state.lso - state.position)
     return 0
+
+
+def require_fetcher(consumer: AIOKafkaConsumer) -> None:
+    """Once its fetching task has died, `getmany` only returns nothing, as if the topic were quiet."""
+    if (task := consumer._fetcher.error_future).done():
+        raise task.exception() or KafkaError("the fetcher stopped")
 
 
 def undecodable(consumer: AIOKafkaConsumer) -> tuple[TopicPartition, int] | None:

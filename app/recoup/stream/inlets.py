@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from recoup.core.errors import SetupError
 from recoup.kafka.clients import open_consumer
 from recoup.settings import Settings
-from recoup.stream.faust_internals import undecodable, unfetched
+from recoup.stream.faust_internals import require_fetcher, undecodable, unfetched
 from recoup.stream.ledger import Partition
 
 # aiokafka names every partition in every fetch, so the busy topics do not share one.
@@ -58,6 +58,7 @@ class Inlet:
         return unfetched(self._consumer, partition) if partition[0] in self.topics else 0
 
     async def _poll(self, wanted: list[Partition], timeout_ms: int) -> dict[Partition, list[ConsumerRecord]]:
+        require_fetcher(self._consumer)
         try:
             return dict(await self._consumer.getmany(*wanted, timeout_ms=timeout_ms))
         except Exception as error:

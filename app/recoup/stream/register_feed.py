@@ -8,6 +8,7 @@ from aiokafka.errors import KafkaError
 from recoup.core.errors import Refusal
 from recoup.core.register import RegisterRow
 from recoup.intake.register import read_register_record
+from recoup.stream.faust_internals import require_fetcher
 
 _ROWS_PER_READ = 2000
 _POLL_MS = 50
@@ -39,6 +40,7 @@ class RegisterFeed:
 
     async def read(self, start: int) -> tuple[list[tuple[int, RegisterRow]], int]:
         """Some rows from `start` on, with their offsets, and the offset to go on from."""
+        require_fetcher(self._consumer)
         if await self._consumer.position(self._partition) != start:
             self._consumer.seek(self._partition, start)
         fetched = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=_ROWS_PER_READ)
