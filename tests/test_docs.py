@@ -1,10 +1,14 @@
+import os
 import re
+import subprocess
+from pathlib import Path
 
 import click
 import pytest
 from markdown_it import MarkdownIt
 
 from recoup.settings import DEFAULTS
+from tests.support.commands import RECOUP, environment
 from tests.support.packets import ROOT
 from tests.support.surface import SCHEMAS, commands, field_names
 
@@ -93,3 +97,15 @@ def test_every_relative_link_resolves(path):
 
 def test_the_readme_links_to_every_page():
     assert {str(path.relative_to(ROOT)) for path in DOCS} <= set(relative_links(README))
+
+
+@pytest.mark.parametrize("name", ["commands", "evals", "evidence", "export", "schedules", "spend"])
+def test_the_examples_that_need_no_broker_or_model_run_as_written(name, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    lines = "".join(re.findall(r"(?s)```sh\n(.*?)```", page(name))).splitlines()
+    offline = [each for each in lines if re.search(r"recoup (check|verify|quote|eval) ", each)]
+    env = environment({"PATH": f"{Path(RECOUP).parent}{os.pathsep}{os.environ['PATH']}"})
+    assert offline
+    for command in (each for each in offline if "--runs" not in each):
+        result = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert (result.returncode, result.stderr) == (0, ""), command

@@ -9,7 +9,7 @@ from recoup.cli import verify
 from recoup.cli.check import command
 from tests.support.commands import recoup
 from tests.support.packets import CASES, ROOT, expected_cases
-from tests.support.schedules import claims, credited, figure, workbook
+from tests.support.schedules import claims, credited, workbook
 from tests.support.workers import Stream
 
 FOLDER = CASES / "schedule"
@@ -128,7 +128,10 @@ def test_a_schedules_decisions_verify_until_a_quote_or_a_row_changes(tmp_path):
 
 def test_the_pages_examples_hold():
     page = (ROOT / "docs/schedules.md").read_text()
-    assert figure(*re.findall(r"(?s)```csv\n(.*?)```", page)) == 90_000
+    files = [ROOT / "examples" / f"{name}.csv" for name in ("claims", "agreements", "credits", "register")]
+    assert re.findall(r"(?s)```csv\n(.*?)```", page) == [each.read_text() for each in files[:3]]
+    options = (part for each in files[1:] for part in (f"--{each.stem}", each))
+    assert "DRAFT  $900.00" in recoup("check", files[0], *options).stdout
     [shown] = re.findall(r"(?s)```text\n(.*?)```", page)
     assert check(FOLDER / "title-and-total.csv", *TERMS, "--preview").stdout == shown
 
