@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 
 from recoup.core.names import plain
 from recoup.core.patterns import regex
+from recoup.core.remembering import remembered
 from recoup.core.vocabulary import FindingClass
 
 _SEPARATORS = r"\-:;,.("
@@ -58,10 +59,11 @@ class Codebook:
         self._doubt = _compile(_ANY_MARKS + _any_of(doubts))
         excusing = [code for code in self._faults if classes[code] != "supplier_defect"]
         self._retraction = _compile(_ANY_MARKS + _any_of([*retractions, *excusing]) + _CLAUSE_END)
+        self._known_fault = remembered(self._fault)
 
     def read(self, claim: str, finding: str) -> Coding:
         claim, finding = plain(claim), plain(finding).strip()
-        fault = self._fault(finding)
+        fault = self._known_fault(finding)
         both = f"{claim} {finding}"
         if both.isascii() and not self._roll_up_opening.search(both.lower()):
             return _UNMARKED[fault]

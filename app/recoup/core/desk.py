@@ -5,6 +5,7 @@ The worker, `recoup check` and the fault simulation all run this one class.
 
 import hashlib
 from datetime import UTC, datetime
+from functools import cache
 from typing import NamedTuple
 
 import orjson
@@ -64,6 +65,7 @@ class Desk:
     def __init__(self, state: State, agenda: Agenda, policy: Policy) -> None:
         self._state, self._agenda, self._policy = state, agenda, policy
         self._queued_suppliers: set[str] = set()
+        self._row_state = cache(lambda row: state.get(("register", *row)))
 
     def file_row(self, row: RegisterRow) -> None:
         """Store a register row and queue the packets that it may touch."""
@@ -72,6 +74,7 @@ class Desk:
             return
         # A deletion is stored as null: compaction drops tombstones, and an old local copy would miss it.
         self._state.put(key, row.register)
+        self._row_state.cache_clear()
         supplier, _, packet = row.key
         if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
             return
@@ -188,7 +191,7 @@ class Desk:
         return _Answer(answer(current.packet, current.sha256, figure, around, policy), counted, rivals)
 
     def _register(self, packet: Packet) -> RegisterState | None:
-        return state_for(packet, lambda row: self._state.get(("register", *row)))
+        return state_for(packet, self._row_state)
 
     def _open_case(self, key: PacketKey) -> Case:
         supplier, packet = key

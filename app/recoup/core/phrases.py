@@ -22,10 +22,8 @@ from typing import NamedTuple
 from recoup.core.names import PLAIN_DASHES
 
 MOST_REPEATS = 4
-_MAX_REMEMBERED_STEPS = 20_000
-_MAX_REMEMBERED_WORDS = 20_000
+_MAX_REMEMBERED_STEPS = 50_000
 _MAX_REMEMBERED_WORD_CHARS = 30
-_MAX_REMEMBERED_WORD_TOKENS = 3
 
 _TOKEN = re.compile(
     r"""  (?!x\d|qty|clm|ro[-\d]|wo[-\d]) [a-z]{1,4}+ (?: -?\d{3}\w*+ (?:-\d++)*+ | \d\w*+ )  # k-903, q2
@@ -56,6 +54,7 @@ class _Step(NamedTuple):
     filled: int
     ended: int
     following: dict[str, "_Step"]  # by the next token, or its shape
+    after_word: dict[str, "_Step"]  # by the next word as written, if no phrase ends within it
 
 
 def tokens_of(text: str) -> list[str]:
@@ -98,17 +97,15 @@ class Phrases:
             for token in (listed | self._fits.keys())
             if not token.isupper()
         }
-        self._words: dict[str, list[tuple[str, str]]] = {}  # each one's tokens, with their kinds
         self._forget_steps()
 
     def occur_in(self, text: str) -> bool:
         """Whether `find` would find any in the text's tokens. Several times as fast."""
-        step, words = self._start, self._words
+        step = self._start
         for word in _plain(text).split():
-            for kind, token in words.get(word) or self._learn(word):
-                step = step.following.get(kind) or self._advance(step, kind, token)
-                if step.ended:
-                    return True
+            step = step.after_word.get(word) or self._cross(step, word)
+            if step.ended:
+                return True
         return bool((step.following.get("END") or self._advance(step, "END", _END)).ended)
 
     def find(self, tokens: Sequence[str]) -> Iterator[Match]:
@@ -123,14 +120,18 @@ class Phrases:
                 ended ^= 1 << last_bit
                 yield self._trace_back(tokens, last_bit, end)
 
-    def _learn(self, word: str) -> list[tuple[str, str]]:
-        tokens = [word] if word.isalpha() else _TOKEN.findall(word)
-        kinds = [(token if token in self._known else _kind_of_unknown(token), token) for token in tokens]
-        if len(self._words) >= _MAX_REMEMBERED_WORDS:
-            self._words.clear()
-        if len(word) <= _MAX_REMEMBERED_WORD_CHARS and len(kinds) <= _MAX_REMEMBERED_WORD_TOKENS:
-            self._words[word] = kinds
-        return kinds
+    def _cross(self, start: _Step, word: str) -> _Step:
+        """The step after a word's last token, or after the first that ends a phrase."""
+        step, known = start, self._known
+        for token in [word] if word.isalpha() else _TOKEN.findall(word):
+            kind = token if token in known else _kind_of_unknown(token)
+            step = step.following.get(kind) or self._advance(step, kind, token)
+            if step.ended:
+                return step
+        if len(word) <= _MAX_REMEMBERED_WORD_CHARS and not word[-1].isdigit():  # ids seldom come again
+            self._count_memory()
+            start.after_word[word] = step
+        return step
 
     def _advance(self, step: _Step, kind: str, token: str) -> _Step:
         ready = step.filled << 1 | self._firsts
@@ -138,16 +139,19 @@ class Phrases:
             (ready & self._optional) + self._optional
         ) ^ self._optional  # the carry skips optional slots
         filled = ready & self._slots_for(token)
-        if self._remembered >= _MAX_REMEMBERED_STEPS:
-            self._forget_steps()
-        self._remembered += 1
+        self._count_memory()
         if filled not in self._steps:
-            self._steps[filled] = _Step(filled, filled & self._lasts, {})
+            self._steps[filled] = _Step(filled, filled & self._lasts, {}, {})
         step.following[kind] = self._steps[filled]
         return self._steps[filled]
 
+    def _count_memory(self) -> None:
+        if self._remembered >= _MAX_REMEMBERED_STEPS:
+            self._forget_steps()
+        self._remembered += 1
+
     def _forget_steps(self) -> None:
-        self._start = _Step(0, 0, {})
+        self._start = _Step(0, 0, {}, {})
         self._steps, self._remembered = {0: self._start}, 0
 
     def _add(self, phrase: str, by_slot: dict[str, int]) -> None:

@@ -10,6 +10,7 @@ from functools import cache
 
 from recoup.core.patterns import regex
 from recoup.core.phrases import Match, Phrases, tokens_of, words_at
+from recoup.core.remembering import remembered
 from recoup.core.rollup_signs import CELL_SIGNS, INNOCENT, KINDS, Kind
 from recoup.core.rollup_words import WORD_CLASSES
 
@@ -31,6 +32,11 @@ def roll_up_sign(claim: str, finding: str) -> str | None:
     """The words that suggest several claims; None if there are none."""
     if not _ONE_ID.fullmatch(claim) and _names_several(claim):
         return claim
+    return _sign_in_finding(finding)
+
+
+@remembered
+def _sign_in_finding(finding: str) -> str | None:
     if not _signs().occur_in(finding):
         return None
     tokens = tokens_of(finding)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypedDict
 import orjson
 
 from recoup.core.agenda import Agenda
+from recoup.core.case import Submitted, Withdrawn
 from recoup.core.desk import Desk, Issued
 from recoup.core.errors import Refusal
 from recoup.core.events import Event, Redecide, Reviewed, Upheld
@@ -49,6 +50,10 @@ class Commit(NamedTuple):
     writes: dict[bytes, bytes | None]
     outputs: list[Output]
     issued: list[Issued]
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(map(len, filter(None, self.writes.values())))
 
 
 def load_progress(state: State) -> Progress:
@@ -121,7 +126,11 @@ class Turn:
         elif isinstance(event, Reviewed | Upheld):
             self._take_word(event)
         else:
-            self._note(self._desk.receive(event))
+            self.take_packet(event)
+
+    def take_packet(self, event: Submitted | Withdrawn) -> None:
+        """Needs no offset: however often a packet is replayed, it changes its case once."""
+        self._note(self._desk.receive(event))
 
     def _take_word(self, event: Reviewed | Upheld) -> None:
         """What people say can be refused only here, where the packet is known."""

@@ -1,17 +1,13 @@
 """Values that every input format holds: names, shares, notice windows and yes-or-no terms."""
 
 import re
-from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache, wraps
-from typing import TypeVar
 
 from recoup.core.errors import Refusal
 from recoup.core.names import fold
 from recoup.core.packet import MAX_NAME_CHARS, MAX_PACKET_LINES, MAX_REVISION
 from recoup.core.patterns import regex
-
-T = TypeVar("T")
+from recoup.core.remembering import remembered
 
 MAX_NOTICE_DAYS = 36_500
 MAX_SHARE_DECIMALS = 30
@@ -33,12 +29,6 @@ _AGAINST_YES = regex(
     r"[%$€£]|\b(?:no|not|never|only|exclud\w*|pct|per ?cent|reduced|lower|different|rate|hours?)\b"
 )
 _AGAINST_NO = regex(r"\b(?:yes|same share)\b")
-
-
-def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
-    """Cache a reader of terms, which packet after packet repeats. Long values are not kept."""
-    cached = lru_cache(maxsize=1024)(read)
-    return wraps(read)(lambda value: cached(value) if len(value) <= _MAX_TERM_CHARS else read(value))
 
 
 def shown(value: str, limit: int = 80) -> str:

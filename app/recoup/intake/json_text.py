@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
 from recoup.core.errors import Refusal
+from recoup.core.packet import MAX_PACKET_LINES
 from recoup.core.patterns import regex
 from recoup.intake.decoding import LineCounter
 from recoup.intake.fields import at_line, check_row_count, shown
@@ -114,7 +115,8 @@ class Parser:
             inner = (*path, key)
             items[key], end = self._value(text, value_start, inner, walk, spans)
             spans[inner] = (at, end)
-            check_row_count(len(items), "lines or fields")
+            if len(items) > MAX_PACKET_LINES:
+                check_row_count(len(items), "lines or fields")
             after = _AFTER_VALUE.match(text, end)
             at = after.end() if after else end
         if after[1] != closing:

@@ -21,6 +21,7 @@ from pydantic_core import ErrorDetails
 from recoup.core.errors import Refusal, RefusalReason
 from recoup.core.money import MAX_AMOUNT_CENTS
 from recoup.core.packet import MAX_NAME_CHARS, MAX_PACKET_LINES, MAX_REVISION
+from recoup.core.remembering import remembered
 from recoup.core.vocabulary import RegisterState
 from recoup.intake.currencies import read_currency
 from recoup.intake.dates import check_event_date, read_date
@@ -43,8 +44,19 @@ def _reporting(read: Callable[[Any], T]) -> Callable[[Any], T]:
     return validate
 
 
+# These two run for most cells, so they do without that wrapper.
+def _name(value: str) -> str:
+    try:
+        return read_name(value, "the value")
+    except Refusal as refusal:
+        raise ValueError(refusal) from None
+
+
 def _date(value: object) -> object:
-    return read_date(value, "the value") if isinstance(value, str) else value
+    return _written_date(value) if isinstance(value, str) else value
+
+
+_written_date = remembered(_reporting(lambda value: read_date(value, "the value")))
 
 
 def _notice_date(value: object) -> object:
@@ -76,13 +88,13 @@ def _only_true(value: object) -> object:
 Text = Annotated[str, Field(min_length=0)]
 Name = Annotated[
     Text,
-    AfterValidator(_reporting(lambda value: read_name(value, "the value"))),
+    AfterValidator(_name),
     WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME_CHARS}),
 ]
 OptionalName = Annotated[Name | None, BeforeValidator(_blank_is_null)]
-Day = Annotated[date, BeforeValidator(_reporting(_date))]
+Day = Annotated[date, BeforeValidator(_date)]
 RepairDay = Annotated[Day, AfterValidator(_reporting(lambda day: check_event_date(day, "the value")))]
-NoticeDay = Annotated[date | None, BeforeValidator(_reporting(_notice_date))]
+NoticeDay = Annotated[date | None, BeforeValidator(_notice_date)]
 Cents = Annotated[
     int,
     Field(ge=-MAX_AMOUNT_CENTS, le=MAX_AMOUNT_CENTS, description="In the currency's smallest unit."),

@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 from recoup.core.errors import Refusal
 from recoup.core.packet import Oddity
 from recoup.core.patterns import regex
+from recoup.core.remembering import remembered
 from recoup.intake.dates import DATE_PATTERN
-from recoup.intake.fields import DASHES, at_line, read_name, remembered, shown
+from recoup.intake.fields import DASHES, at_line, read_name, shown
 from recoup.intake.text_layout import AGREEMENT, FACTS, Panel, Row
 
 T = TypeVar("T")

@@ -94,7 +94,7 @@ class Assignments:
 
     async def decide(self, fetch: Fetch) -> None:
         if self.running:
-            self.running.decide.take(fetch)
+            self.running.decide.inboxes[fetch.partition].take(fetch)
 
     async def _run(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
         try:
@@ -113,16 +113,17 @@ class Assignments:
         if owned and owned[-1] >= self._wiring.outlets.counts["cases"]:
             raise SetupError(f"{cases} gained partitions, which would part suppliers from their state")
         tables = {index: self.app.table.partition(index) for index in owned}
-        decide = DecideStage(tables, self._policy, self._wiring, self._register, self._ends)
+        first_offsets = {index: starts[cases, index] for index in owned}
+        decide = DecideStage(tables, first_offsets, self._policy, self._wiring, self._register, self._ends)
         log.info("partitions assigned", extra={"partitions": owned})
         async with asyncio.TaskGroup() as tasks:
-            read = ReadStage(self._pipeline, self._wiring, tasks)
+            read = ReadStage(self._pipeline, self._wiring, decide.inboxes, tasks)
             tasks.create_task(read.run())
             self.running = Running(set(starts), ledger, read, decide)
             for inlet in self._inlets:
                 tasks.create_task(self._feed_agents(inlet, ledger, starts))
             try:
-                await decide.run()
+                await decide.run(read.forward)
             finally:
                 self.running = None
                 read.close()

@@ -7,7 +7,7 @@ turn, publishes its outputs and only then marks its events done.
 import asyncio
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -23,18 +23,21 @@ from recoup.core.turn import OUTBOX, Commit, Turn, load_progress, unsent_outputs
 from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.stream.changelog import TablePartition
+from recoup.stream.inbox import Fetched, Handed, Inbox
 from recoup.stream.ledger import Fetch
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
 from recoup.stream.wiring import Wiring
 
 _IDLE_POLL_S = 0.1
-_ROUND_BYTES = 8 * 1024 * 1024  # a round's commits share one request to the broker
+_ROUND_BYTES = 8 * 1024 * 1024  # a round's commits may share one request to the broker
+_EARLY_COMMIT_BYTES = 128 * 1024  # this much is worth sending while the next partition is decided
+_EVENTS_PER_YIELD = 8
 
 
 @dataclass
 class _Shard:
     table: TablePartition
-    waiting: deque[tuple[Fetch, ConsumerRecord]] = field(default_factory=deque)
+    inbox: Inbox
     has_agenda: bool = True  # until a turn says otherwise
     outbox_sent: bool = False  # and still stored
 
@@ -44,6 +47,7 @@ class _Work:
     shard: _Shard
     commit: Commit
     taken: list[tuple[Fetch, int]] = field(default_factory=list)
+    sources: list[Outgoing] = field(default_factory=list)
     rejections: list[Outgoing] = field(default_factory=list)
 
 
@@ -53,16 +57,18 @@ class DecideStage:
     def __init__(
         self,
         tables: Mapping[int, TablePartition],
+        first_offsets: Mapping[int, int],
         policy: Policy,
         wiring: Wiring,
         register: RegisterFeed,
         ends: EndOffsets,
     ) -> None:
-        self._shards = {partition: _Shard(table) for partition, table in tables.items()}
+        self._wake = asyncio.Event()
+        self.inboxes = {partition: Inbox(first_offsets[partition], self._wake.set) for partition in tables}
+        self._shards = {index: _Shard(table, self.inboxes[index]) for index, table in tables.items()}
         self._policy, self._wiring, self._register, self._ends = policy, wiring, register, ends
         self._rotation = deque(self._shards.values())
         self._register_offset = 0
-        self._wake = asyncio.Event()
         self._stopping = False
         self.caught_up = False
         self.last_round_at = time.monotonic()
@@ -71,21 +77,18 @@ class DecideStage:
     def is_sweeping(self) -> bool:
         return any(shard.has_agenda for shard in self._shards.values())
 
-    def take(self, fetch: Fetch) -> None:
-        self._shards[fetch.partition].waiting.extend((fetch, record) for record in fetch.take())
-        self._wake.set()
-
     def stop(self) -> None:
         """`run` returns after the round in hand."""
         self._stopping = True
         self._wake.set()
 
-    async def run(self) -> None:
+    async def run(self, forward: Callable[[Handed], None]) -> None:
+        """`forward` takes back the packets that an inbox has given up."""
         await self._resume()
         while not self._stopping:
-            await self._round()
+            await self._round(forward)
             self.last_round_at = time.monotonic()
-            if not any(shard.waiting or shard.has_agenda for shard in self._shards.values()):
+            if not any(shard.inbox.waiting or shard.has_agenda for shard in self._shards.values()):
                 await self._idle()
         await self._clear_outboxes()
 
@@ -95,25 +98,32 @@ class DecideStage:
         for partition, shard in self._shards.items():
             progress = load_progress(State(shard.table.lookup))
             register_offsets.append(progress["next_register_offset"])
-            await self._end_of("cases", partition, at_least=progress["next_case_offset"])
+            backlog_end = await self._end_of("cases", partition, at_least=progress["next_case_offset"])
+            shard.inbox.wait_for(backlog_end)
             await shard.table.commit({}, self._wiring.for_decide)  # rewrites any void keys
             if outputs := unsent_outputs(shard.table.lookup):
                 await self._wiring.for_decide.send(self._wiring.outgoing(outputs))
                 shard.outbox_sent = True
         self._register_offset = min(register_offsets, default=0)
 
-    async def _round(self) -> None:
+    async def _round(self, forward: Callable[[Handed], None]) -> None:
         # Counted before the register is checked, so no row written before a packet can be missed.
-        in_hand = [(shard, len(shard.waiting)) for shard in self._rotation]
+        in_hand = [(shard, len(shard.inbox.waiting)) for shard in self._rotation]
         self._rotation.rotate(-1)
         await self._catch_up_on_register()
-        work, size = [], 0
-        for shard, count in in_hand:
-            if (count or shard.has_agenda) and size < _ROUND_BYTES and not self._stopping:
-                work.append(self._take_turn(shard, count))
-                size += sum(len(value or b"") for value in work[-1].commit.writes.values())
-                await asyncio.sleep(0)
-        await self._commit(work)
+        work: list[_Work] = []
+        round_bytes = 0
+        async with asyncio.TaskGroup() as commits:
+            for shard, count in in_hand:
+                if (count or shard.has_agenda) and round_bytes < _ROUND_BYTES and not self._stopping:
+                    work.append(await self._take_turn(shard, count))
+                    round_bytes += work[-1].commit.size_bytes
+                    _divert_while_sweeping(shard, forward)
+                    if sum(each.commit.size_bytes for each in work) >= _EARLY_COMMIT_BYTES:
+                        commits.create_task(self._commit(work))
+                        work = []
+                        await asyncio.sleep(0)
+            await self._commit(work)
 
     async def _catch_up_on_register(self) -> None:
         """File every row before deciding anything, so that no DRAFT rests on a replaced one."""
@@ -132,27 +142,43 @@ class DecideStage:
             self._register_offset, self.last_round_at = next_offset, time.monotonic()
         self.caught_up = True
 
-    def _take_turn(self, shard: _Shard, count: int) -> _Work:
+    async def _take_turn(self, shard: _Shard, count: int) -> _Work:
         turn = Turn(shard.table.lookup, self._policy)
         taken: list[tuple[Fetch, int]] = []
+        sources: list[Outgoing] = []
         rejections: list[Outgoing] = []
         while turn.work_agenda() and len(taken) < count:
-            fetch, record = shard.waiting.popleft()
-            taken.append((fetch, record.offset))
-            try:
-                event = unpack_event(record.value or b"")
-            except ValueError as error:
-                rejections += self._wiring.reject(record, Refusal("invalid_event", str(error)))
-            else:
-                turn.take_event(record.offset, event)
+            match shard.inbox.waiting.popleft():
+                case Handed(fetch, event, source):
+                    taken.append((fetch, event.position.offset))
+                    sources.append(source)
+                    turn.take_packet(event)
+                case Fetched(fetch, record):
+                    taken.append((fetch, record.offset))
+                    rejections += self._take_record(turn, record)
+            if len(taken) % _EVENTS_PER_YIELD == 0:
+                await asyncio.sleep(0)  # lets the earlier partitions' commits move on
         shard.has_agenda = turn.has_agenda
-        return _Work(shard, turn.close(), taken, rejections)
+        return _Work(shard, turn.close(), taken, sources, rejections)
+
+    def _take_record(self, turn: Turn, record: ConsumerRecord) -> list[Outgoing]:
+        """Returns its rejection, if it is not an event."""
+        try:
+            event = unpack_event(record.value or b"")
+        except ValueError as error:
+            return self._wiring.reject(record, Refusal("invalid_event", str(error)))
+        turn.take_event(record.offset, event)
+        return []
 
     async def _commit(self, work: list[_Work]) -> None:
+        if not work:
+            return
         wiring = self._wiring
         async with asyncio.TaskGroup() as commits:
             for each in work:
                 commits.create_task(each.shard.table.commit(each.commit.writes, wiring.for_decide))
+            if sources := [record for each in work for record in each.sources]:
+                commits.create_task(wiring.for_decide.send(sources))
         outputs = [record for each in work for record in wiring.outgoing(each.commit.outputs)]
         await wiring.for_decide.send(outputs + [record for each in work for record in each.rejections])
         now = time.time()
@@ -200,3 +226,12 @@ class DecideStage:
                 f"{at_least}: the topic was emptied or made again, and new records would be skipped"
             )
         return end
+
+
+def _divert_while_sweeping(shard: _Shard, forward: Callable[[Handed], None]) -> None:
+    """A sweep can take minutes, and a packet that waited for it in memory would hold back commits."""
+    if not shard.has_agenda:
+        shard.inbox.open()
+        return
+    for packet in shard.inbox.close():
+        forward(packet)

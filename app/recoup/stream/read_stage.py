@@ -5,7 +5,8 @@ It keeps no state, so any worker can read any packet, in any order.
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from aiokafka import ConsumerRecord
@@ -17,8 +18,10 @@ from recoup.core.events import Origin, Reviewed, Upheld
 from recoup.core.stored import pack_event
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import read_review, read_verdict
+from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.pipeline import Pipeline, parse
+from recoup.stream.inbox import Handed, Inbox
 from recoup.stream.ledger import Fetch
 from recoup.stream.wiring import Wiring
 
@@ -33,25 +36,31 @@ class _Finished:
 
     outgoing: list[Outgoing] = field(default_factory=list)
     offsets: list[tuple[Fetch, int]] = field(default_factory=list)
+    refused_by: Counter[int] = field(default_factory=Counter)  # how many packets, by the inbox's partition
 
 
 class ReadStage:
     """Lives for one assignment. Cancelling `run` abandons its work, which the next owner reads again."""
 
-    def __init__(self, pipeline: Pipeline, wiring: Wiring, tasks: asyncio.TaskGroup) -> None:
-        self._pipeline, self._wiring, self._tasks = pipeline, wiring, tasks
+    def __init__(
+        self, pipeline: Pipeline, wiring: Wiring, inboxes: Mapping[int, Inbox], tasks: asyncio.TaskGroup
+    ) -> None:
+        self._pipeline, self._wiring, self._inboxes, self._tasks = pipeline, wiring, inboxes, tasks
         self._finished = _Finished()
         self._wake = asyncio.Event()
         self._closed = False
 
     async def run(self) -> None:
         """Send whatever has finished since the last send, so that batches grow with the load."""
+        cases = self._wiring.outlets.names["cases"]
         try:
             while True:
                 await self._wake.wait()
                 self._wake.clear()
                 finished, self._finished = self._finished, _Finished()
-                await self._wiring.for_read.send(finished.outgoing)
+                ends = await self._wiring.for_read.send(finished.outgoing)
+                for partition, packets in finished.refused_by.items():
+                    self._inboxes[partition].sent(packets, ends[cases, partition])
                 for fetch, offset in finished.offsets:
                     fetch.done(offset)
         finally:
@@ -81,6 +90,17 @@ class ReadStage:
                 self._finished.outgoing += self._wiring.reject(record, refusal)
             self._finish(fetch, record.offset)
 
+    def forward(self, packet: Handed) -> None:
+        fetch, event, source = packet
+        outlets, (supplier, _) = self._wiring.outlets, packet_key(event)
+        partition = partition_for(supplier, outlets.counts["cases"])
+        if inbox := self._inboxes.get(partition):
+            if inbox.offer(packet):
+                return
+            self._finished.refused_by[partition] += 1
+        self._finished.outgoing += [source, outlets.case(supplier, pack_event(event))]
+        self._finish(fetch, event.position.offset)
+
     def _take_packet(self, fetch: Fetch, record: ConsumerRecord) -> None:
         try:
             event = self._parse(record)
@@ -88,12 +108,11 @@ class ReadStage:
             self._finished.outgoing += self._wiring.reject(record, refusal)
             self._finish(fetch, record.offset)
             return
-        self._finished.outgoing.append(self._wiring.outlets.source(event.sha256, record.value))
+        packet = Handed(fetch, event, self._wiring.outlets.source(event.sha256, record.value))
         if self._pipeline.uses_model:
-            self._wake.set()
-            self._tasks.create_task(self._read_with_model(fetch, event))
+            self._tasks.create_task(self._read_with_model(packet))
         else:
-            self._forward(fetch, event)
+            self.forward(packet)
 
     def _parse(self, record: ConsumerRecord) -> Submitted | Withdrawn:
         position = Position(record.timestamp, record.partition, record.offset)
@@ -106,13 +125,8 @@ class ReadStage:
             log.exception("reader failed")
             raise Refusal("internal_error", f"recoup failed to read this ({type(error).__name__})") from error
 
-    async def _read_with_model(self, fetch: Fetch, event: Submitted | Withdrawn) -> None:
-        self._forward(fetch, await self._pipeline.read(event))
-
-    def _forward(self, fetch: Fetch, event: Submitted | Withdrawn) -> None:
-        supplier, _ = packet_key(event)
-        self._finished.outgoing.append(self._wiring.outlets.case(supplier, pack_event(event)))
-        self._finish(fetch, event.position.offset)
+    async def _read_with_model(self, packet: Handed) -> None:
+        self.forward(packet._replace(event=await self._pipeline.read(packet.event)))
 
     def _finish(self, fetch: Fetch, offset: int) -> None:
         self._finished.offsets.append((fetch, offset))

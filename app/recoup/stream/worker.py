@@ -60,7 +60,7 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
             await stack.enter_async_context(keep_ledger(settings, budget, wiring.for_read, metrics, end))
             stack.push_async_callback(pipeline.aclose)  # first, as the calls that it cuts short have entries
         folder = stack.enter_context(state_folder(settings, identity))
-        follower = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=100))
+        follower = await stack.enter_async_context(open_consumer(settings))
         ends = EndOffsets(await stack.enter_async_context(open_consumer(settings)))
         register = RegisterFeed(follower, wiring.outlets.names["register"])
         inlets = await open_inlets(stack, settings, wiring.outlets.names)
