@@ -1,7 +1,7 @@
 """A turn: as much of one partition's work as one atomic commit carries.
 
 The commit holds the new state, how far each input has been applied, and the outputs themselves.
-So an input is applied once however often it is read, and what a crash left unsent is sent again
+So an input takes effect once however often it is read, and what a crash left unsent is sent again
 byte for byte.
 """
 

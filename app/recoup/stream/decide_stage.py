@@ -29,9 +29,7 @@ from recoup.stream.register_feed import EndOffsets, RegisterFeed
 from recoup.stream.wiring import Wiring
 
 _IDLE_POLL_S = 0.1
-_ROUND_BYTES = 8 * 1024 * 1024  # a round's commits may share one request to the broker
-_EARLY_COMMIT_BYTES = 128 * 1024  # this much is worth sending while the next partition is decided
-_EVENTS_PER_YIELD = 8
+_ROUND_BYTES = 8 * 1024 * 1024  # a round's commits share one request to the broker
 
 
 @dataclass
@@ -111,19 +109,14 @@ class DecideStage:
         in_hand = [(shard, len(shard.inbox.waiting)) for shard in self._rotation]
         self._rotation.rotate(-1)
         await self._catch_up_on_register()
-        work: list[_Work] = []
-        round_bytes = 0
-        async with asyncio.TaskGroup() as commits:
-            for shard, count in in_hand:
-                if (count or shard.has_agenda) and round_bytes < _ROUND_BYTES and not self._stopping:
-                    work.append(await self._take_turn(shard, count))
-                    round_bytes += work[-1].commit.size_bytes
-                    _divert_while_sweeping(shard, forward)
-                    if sum(each.commit.size_bytes for each in work) >= _EARLY_COMMIT_BYTES:
-                        commits.create_task(self._commit(work))
-                        work = []
-                        await asyncio.sleep(0)
-            await self._commit(work)
+        work, size = [], 0
+        for shard, count in in_hand:
+            if (count or shard.has_agenda) and size < _ROUND_BYTES and not self._stopping:
+                work.append(self._take_turn(shard, count))
+                size += work[-1].commit.size_bytes
+                _divert_while_sweeping(shard, forward)
+                await asyncio.sleep(0)
+        await self._commit(work)
 
     async def _catch_up_on_register(self) -> None:
         """File every row before deciding anything, so that no DRAFT rests on a replaced one."""
@@ -142,7 +135,7 @@ class DecideStage:
             self._register_offset, self.last_round_at = next_offset, time.monotonic()
         self.caught_up = True
 
-    async def _take_turn(self, shard: _Shard, count: int) -> _Work:
+    def _take_turn(self, shard: _Shard, count: int) -> _Work:
         turn = Turn(shard.table.lookup, self._policy)
         taken: list[tuple[Fetch, int]] = []
         sources: list[Outgoing] = []
@@ -156,8 +149,6 @@ class DecideStage:
                 case Fetched(fetch, record):
                     taken.append((fetch, record.offset))
                     rejections += self._take_record(turn, record)
-            if len(taken) % _EVENTS_PER_YIELD == 0:
-                await asyncio.sleep(0)  # lets the earlier partitions' commits move on
         shard.has_agenda = turn.has_agenda
         return _Work(shard, turn.close(), taken, sources, rejections)
 

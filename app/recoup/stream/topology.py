@@ -1,6 +1,7 @@
 """The Faust app.
 
 packets  -> read agent (parse, model call) -> cases -> decide agent (table) -> decisions, alerts
+            (in memory, if the partition is on this worker: see inbox.py)
 reviews, verdicts -> relay agents -> cases
 register -> vet agent (rejects bad rows); the decide agent follows the topic itself
 """
