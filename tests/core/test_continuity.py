@@ -238,6 +238,15 @@ def test_only_a_redecide_that_names_the_running_policy_applies_it(partition):
     assert {change["why"] for change in moved["changes"]} == {"the policy changed"}
 
 
+def test_a_replaced_submission_replayed_under_a_newer_policy_issues_nothing(partition):
+    first = packet(line(), line("CLM-2", finding="BAD CASTING"))
+    partition.policy = parse_policy(POLICY_TEXT.replace('"NFF"', '"BAD CASTING"').encode())
+    partition.send(first, at=1)
+    partition.send(packet(), at=2)
+    partition.policy = WIDER_POLICY
+    assert partition.send(first, at=1) == []
+
+
 def test_a_crash_in_a_sweep_leaves_its_outputs_and_the_rest_of_its_work(partition, monkeypatch):
     for number in range(5):
         partition.send(numbered(number))

@@ -1,70 +1,150 @@
-"""A packet may skip the cases topic, but never to overtake another."""
+"""A packet may skip the cases topic, but never to overtake what is in it or on its way there.
 
+The real stages run against a broker in memory, whose replies take a seeded number of the loop's turns.
+"""
+
+import asyncio
+import json
 import random
 import signal
-from types import SimpleNamespace
+from collections import defaultdict
 
-from recoup.stream.inbox import Handed, Inbox
+import pytest
+from aiokafka import ConsumerRecord
+
+from recoup.core.events import Origin, Upheld
+from recoup.core.register import RegisterRow
+from recoup.kafka.catalogue import declared_topics
+from recoup.metrics import Metrics
+from recoup.pipeline import Pipeline
+from recoup.settings import Settings
+from recoup.stream.decide_stage import DecideStage
 from recoup.stream.ledger import Ledger
-from tests.support.packets import SUPPLIER, line, numbered, packet
+from recoup.stream.outlets import Outlets
+from recoup.stream.read_stage import ReadStage
+from recoup.stream.wiring import Wiring
+from tests.support.packets import ACTIVE, POLICY, SUPPLIER, line, numbered, packet, withdrawal
 from tests.support.workers import current
 
 
-class Partition:
-    """An inbox, with a topic whose writes, acknowledgements and fetches each come when they are told to."""
+class Rig:
+    """One partition of each topic. It is the stages' publisher, table, register feed and end offsets."""
 
-    def __init__(self, backlog):
-        self.inbox, self.topic, self.decided = Inbox(0, lambda: None), list(backlog), []
-        self.inbox.wait_for(len(backlog))
-        self.queued, self.unacknowledged, self.fetched = [], 0, 0
-        self.next_packet = len(backlog)
+    def __init__(self, seed):
+        self.chance, self.topics, self.table = random.Random(seed), defaultdict(list), {}
+        self.topics["recoup.register"] += ACTIVE
+        self.ledger, self.lookup, self._fetched = Ledger(), self.table.get, 0
 
-    def read(self):
-        self._forward(Handed(None, self.next_packet, None))
-        self.next_packet += 1
+    async def play(self, script):
+        wiring = Wiring(Outlets(Settings(), dict.fromkeys(declared_topics(), 1)), self, self, Metrics())
+        self.deciding = DecideStage({0: self}, {0: 0}, POLICY, wiring, self, self)
+        async with asyncio.timeout(60), asyncio.TaskGroup() as tasks:
+            self.reading = ReadStage(Pipeline(Settings(), POLICY), wiring, self.deciding.inboxes, tasks)
+            running = [self.reading.run(), self.deciding.run(self.reading.divert), self._fetch_cases()]
+            running = list(map(tasks.create_task, running))
+            await script(self)
+            await self.settle()
+            for task in running:
+                task.cancel()
+        return [json.loads(each) for each in self.topics["recoup.decisions"]]
 
-    def write(self):
-        self.topic += self.queued
-        self.unacknowledged, self.queued = self.unacknowledged + len(self.queued), []
+    async def pause(self, most=12):
+        for _ in range(self.chance.randrange(most)):
+            await asyncio.sleep(0)
 
-    def acknowledge(self):
-        self.inbox.sent(self.unacknowledged, len(self.topic))
-        self.unacknowledged = 0
+    async def settle(self):
+        def is_busy():
+            in_hand = any(load.records for load in self.ledger.topic_load.values())
+            return in_hand or self._fetched < len(self.topics["recoup.cases"])
 
-    def fetch(self):
-        offsets = range(self.fetched, len(self.topic))
-        if records := [SimpleNamespace(partition=0, offset=offset, value=b"") for offset in offsets]:
-            self.inbox.take(Ledger().book(("cases", 0), records))
-        self.fetched = len(self.topic)
+        while is_busy():
+            await self.pause()
 
-    def sweep(self):
-        for each in self.inbox.close():
-            self._forward(each)
+    async def publish(self, source):
+        await self.reading.take_packets(self._book("recoup.packets", json.dumps(source).encode()))
 
-    def decide(self):
-        self.inbox.open()
-        if self.inbox.waiting:
-            each = self.inbox.waiting.popleft()
-            self.decided.append(each.event if isinstance(each, Handed) else self.topic[each.record.offset])
+    def uphold(self, packet_id):
+        upheld = Upheld(SUPPLIER, packet_id, 1, Origin("recoup.verdicts", 0, 0, 0, ""))
+        self.reading.relay(self._book("recoup.verdicts", b""), lambda _: upheld)
 
-    def _forward(self, handed):
-        if not self.inbox.offer(handed):
-            self.queued.append(handed.event)
+    async def send(self, records):
+        await self.pause()
+        for record in records:
+            self.topics[record.topic].append(record.value)
+        await self.pause()
+
+    async def commit(self, writes, _):
+        await self.pause()
+        self.table.update(writes)
+
+    async def of(self, partitions):
+        await self.pause()
+        return {each: len(self.topics[each.topic]) for each in partitions}
+
+    async def read(self, offset):
+        await self.pause()
+        return [(offset, self.topics["recoup.register"][offset])], offset + 1
+
+    async def _fetch_cases(self):
+        while True:
+            await asyncio.sleep(0)
+            await self.pause(40)
+            for value in self.topics["recoup.cases"][self._fetched :]:
+                self.deciding.inboxes[0].take(self._book_at("recoup.cases", self._fetched, value))
+                self._fetched += 1
+
+    def _book(self, topic, value):
+        self.topics[topic].append(value)
+        return self._book_at(topic, len(self.topics[topic]) - 1, value)
+
+    def _book_at(self, topic, offset, value):
+        return self.ledger.book(
+            (topic, 0), [ConsumerRecord(topic, 0, offset, offset, 1, None, value, None, 0, 0, ())]
+        )
 
 
 def test_packets_are_decided_once_and_in_order_whichever_way_each_goes():
-    read = through_the_topic = 0
-    for seed in range(300):
-        chance = random.Random(seed)
-        world = Partition(range(chance.randrange(3)))
-        settling = [world.write, world.acknowledge, world.fetch, world.decide]
-        for step in chance.choices([world.read, world.sweep, *settling], [3, 1, 4, 4, 4, 4], k=100):
-            step()
-        for step in settling * world.next_packet:
-            step()
-        assert world.decided == list(range(world.next_packet)), seed
-        read, through_the_topic = read + world.next_packet, through_the_topic + len(world.topic)
-    assert 0.1 < through_the_topic / read < 0.9
+    async def script(rig):
+        for number in range(20):
+            await rig.publish(numbered(number))
+            if rig.chance.random() < 0.1:
+                rig.topics["recoup.register"].append(RegisterRow(f"Other {number}", "active"))
+            await rig.pause(80)
+
+    through_the_topic = 0
+    for seed in range(60):
+        rig = Rig(seed)
+        decided = [each["packet_id"] for each in asyncio.run(rig.play(script))]
+        assert decided == [f"SRP-{number}" for number in range(20)], seed
+        assert sorted(rig.topics["recoup.sources"]) == sorted(rig.topics["recoup.packets"])
+        through_the_topic += len(rig.topics["recoup.cases"])
+    assert 0.1 < through_the_topic / (60 * 20) < 0.9
+
+
+@pytest.mark.parametrize("most_turns_between", [1, 40])
+def test_a_withdrawal_does_not_free_a_claim_that_an_earlier_verdict_upheld(most_turns_between):
+    async def script(rig):
+        await rig.publish(packet())
+        await rig.publish(packet(packet_id="SRP-2"))
+        await rig.settle()
+        rig.uphold("SRP-1")
+        await rig.pause(most_turns_between)
+        await rig.publish(withdrawal())
+
+    for seed in range(40):
+        decided = [(each["packet_id"], each["memo"]) for each in asyncio.run(Rig(seed).play(script))]
+        assert decided == [("SRP-1", "DRAFT"), ("SRP-2", "HOLD"), ("SRP-1", "NO-MEMO")], seed
+
+
+def test_a_long_register_load_keeps_no_packet_in_memory_and_is_no_stall():
+    async def script(rig):
+        rig.topics["recoup.register"] += [RegisterRow(f"Other {number}", "active") for number in range(100)]
+        await rig.publish(packet())
+        while rig.ledger.topic_load["recoup.packets"].records:
+            await rig.pause()
+        assert (rig.topics["recoup.decisions"], rig.deciding.has_prior_work) == ([], True)
+
+    assert [each["memo"] for each in asyncio.run(Rig(0).play(script))] == ["DRAFT"]
 
 
 def test_a_lone_worker_uses_the_topic_only_behind_a_sweep(stream):

@@ -131,7 +131,10 @@ class Case:
             )
         for key, claim in claims.items():
             if key in self.earlier_claims:
-                self.earlier_claims[key] = max(self.earlier_claims[key], claim)
+                # By position alone, or a replay under a newer policy could change the claim's worth.
+                self.earlier_claims[key] = max(
+                    self.earlier_claims[key], claim, key=lambda each: each.position
+                )
             elif len(self.earlier_claims) < 2 * MAX_PACKET_LINES:  # past this, some are surely missing
                 self.earlier_claims[key] = claim
 

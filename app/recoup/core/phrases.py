@@ -97,6 +97,7 @@ class Phrases:
             for token in (listed | self._fits.keys())
             if not token.isupper()
         }
+        self._steps: dict[int, _Step] = {}
         self._forget_steps()
 
     def occur_in(self, text: str) -> bool:
@@ -151,6 +152,9 @@ class Phrases:
         self._remembered += 1
 
     def _forget_steps(self) -> None:
+        for step in list(self._steps.values()):  # they refer to each other, and would await a collection
+            step.following.clear()
+            step.after_word.clear()
         self._start = _Step(0, 0, {}, {})
         self._steps, self._remembered = {0: self._start}, 0
 

@@ -1,7 +1,7 @@
 """A turn: as much of one partition's work as one atomic commit carries.
 
 The commit holds the new state, how far each input has been applied, and the outputs themselves.
-So an input takes effect once however often it is read, and what a crash left unsent is sent again
+So a replayed input is not applied twice, and what a crash left unsent is sent again
 byte for byte.
 """
 
@@ -129,7 +129,7 @@ class Turn:
             self.take_packet(event)
 
     def take_packet(self, event: Submitted | Withdrawn) -> None:
-        """Needs no offset: however often a packet is replayed, it changes its case once."""
+        """Needs no offset: a replayed packet changes nothing, unless it brings a fuller reading."""
         self._note(self._desk.receive(event))
 
     def _take_word(self, event: Reviewed | Upheld) -> None:

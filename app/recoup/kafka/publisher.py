@@ -29,15 +29,11 @@ class Publisher:
     def __init__(self, producer: AIOKafkaProducer, compressed: Collection[str] = ()) -> None:
         self._producer, self._compressed = producer, compressed
 
-    async def send(self, records: Iterable[Outgoing]) -> dict[tuple[str, int], int]:
-        """Records for one partition keep their order. Returns the offset after each partition's last."""
-        ends = {}
+    async def send(self, records: Iterable[Outgoing]) -> None:
+        """Records for one partition keep their order."""
         for wave in _waves(records):
             acks = [await self._enqueue(lane) for lane in wave]
-            stored = [await acks[0]] if len(acks) == 1 else await asyncio.gather(*acks)
-            for lane, first in zip(wave, stored, strict=True):
-                ends[first.topic, first.partition] = first.offset + len(lane)
-        return ends
+            await (acks[0] if len(acks) == 1 else asyncio.gather(*acks))
 
     async def append_whole(self, records: Sequence[Outgoing]) -> int:
         """One record batch, which Kafka appends whole or not at all. Returns its first offset."""

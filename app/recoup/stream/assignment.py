@@ -123,7 +123,7 @@ class Assignments:
             for inlet in self._inlets:
                 tasks.create_task(self._feed_agents(inlet, ledger, starts))
             try:
-                await decide.run(read.forward)
+                await decide.run(read.divert)
             finally:
                 self.running = None
                 read.close()

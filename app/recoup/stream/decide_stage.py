@@ -1,7 +1,7 @@
 """The decide stage: joins packets with the register and publishes decisions. It alone writes the table.
 
-Each round takes the events in hand, catches up on the register, then for each partition commits a
-turn, publishes its outputs and only then marks its events done.
+Each round counts the events in hand, catches up on the register, takes a turn on each partition, commits
+the turns, publishes their outputs and only then marks their events done.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import orjson
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 
 from recoup.core.desk import Issued
 from recoup.core.errors import Refusal, SetupError
@@ -23,17 +23,20 @@ from recoup.core.turn import OUTBOX, Commit, Turn, load_progress, unsent_outputs
 from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.stream.changelog import TablePartition
-from recoup.stream.inbox import Fetched, Handed, Inbox
+from recoup.stream.inbox import Handed, Inbox, Tally
 from recoup.stream.ledger import Fetch
 from recoup.stream.register_feed import EndOffsets, RegisterFeed
 from recoup.stream.wiring import Wiring
 
 _IDLE_POLL_S = 0.1
-_ROUND_BYTES = 8 * 1024 * 1024  # a round's commits share one request to the broker
+_ROUND_BYTES = 8 * 1024 * 1024  # of state: a round's commits share one request to the broker
+
+Divert = Callable[[Handed], None]  # sends a packet through the cases topic
 
 
 @dataclass
 class _Shard:
+    index: int
     table: TablePartition
     inbox: Inbox
     has_agenda: bool = True  # until a turn says otherwise
@@ -63,30 +66,30 @@ class DecideStage:
     ) -> None:
         self._wake = asyncio.Event()
         self.inboxes = {partition: Inbox(first_offsets[partition], self._wake.set) for partition in tables}
-        self._shards = {index: _Shard(table, self.inboxes[index]) for index, table in tables.items()}
+        self._shards = {index: _Shard(index, table, self.inboxes[index]) for index, table in tables.items()}
         self._policy, self._wiring, self._register, self._ends = policy, wiring, register, ends
         self._rotation = deque(self._shards.values())
         self._register_offset = 0
-        self._stopping = False
+        self._stopping = self._filing_rows = False
         self.caught_up = False
         self.last_round_at = time.monotonic()
 
     @property
-    def is_sweeping(self) -> bool:
-        return any(shard.has_agenda for shard in self._shards.values())
+    def has_prior_work(self) -> bool:
+        """Register rows or re-decisions, which come before any event."""
+        return self._filing_rows or any(shard.has_agenda for shard in self._shards.values())
 
     def stop(self) -> None:
         """`run` returns after the round in hand."""
         self._stopping = True
         self._wake.set()
 
-    async def run(self, forward: Callable[[Handed], None]) -> None:
-        """`forward` takes back the packets that an inbox has given up."""
+    async def run(self, divert: Divert) -> None:
         await self._resume()
         while not self._stopping:
-            await self._round(forward)
+            await self._round(divert)
             self.last_round_at = time.monotonic()
-            if not any(shard.inbox.waiting or shard.has_agenda for shard in self._shards.values()):
+            if not any(shard.inbox or shard.has_agenda for shard in self._shards.values()):
                 await self._idle()
         await self._clear_outboxes()
 
@@ -96,33 +99,47 @@ class DecideStage:
         for partition, shard in self._shards.items():
             progress = load_progress(State(shard.table.lookup))
             register_offsets.append(progress["next_register_offset"])
-            backlog_end = await self._end_of("cases", partition, at_least=progress["next_case_offset"])
-            shard.inbox.wait_for(backlog_end)
+            cases = self._partition("cases", partition)
+            _check_end(cases, (await self._ends.of([cases]))[cases], applied=progress["next_case_offset"])
             await shard.table.commit({}, self._wiring.for_decide)  # rewrites any void keys
             if outputs := unsent_outputs(shard.table.lookup):
                 await self._wiring.for_decide.send(self._wiring.outgoing(outputs))
                 shard.outbox_sent = True
         self._register_offset = min(register_offsets, default=0)
 
-    async def _round(self, forward: Callable[[Handed], None]) -> None:
-        # Counted before the register is checked, so no row written before a packet can be missed.
-        in_hand = [(shard, len(shard.inbox.waiting)) for shard in self._rotation]
+    async def _round(self, divert: Divert) -> None:
+        # Counted before the broker is asked, so no row or event written before a packet can be missed.
+        in_hand = [(shard, shard.inbox.tally()) for shard in self._rotation]
         self._rotation.rotate(-1)
-        await self._catch_up_on_register()
+        register = self._partition("register", 0)
+        cases = {
+            shard.index: self._partition("cases", shard.index) for shard, tally in in_hand if tally.handed
+        }
+        ends = await self._ends.of([register, *cases.values()]) if in_hand else {register: 0}
+        _check_end(register, ends[register], applied=self._register_offset)
+        had_rows = self._register_offset < ends[register]
+        await self._catch_up_on_register(ends[register], divert)
         work, size = [], 0
-        for shard, count in in_hand:
-            if (count or shard.has_agenda) and size < _ROUND_BYTES and not self._stopping:
-                work.append(self._take_turn(shard, count))
+        for shard, tally in in_hand:
+            if tally.handed and (had_rows or not tally.covers(ends[cases[shard.index]])):
+                _divert_handed(shard, divert)
+                tally = tally._replace(handed=0)
+            has_work = tally.fetched or tally.handed or shard.has_agenda
+            if has_work and size < _ROUND_BYTES and not self._stopping:
+                work.append(self._take_turn(shard, tally))
                 size += work[-1].commit.size_bytes
-                _divert_while_sweeping(shard, forward)
+                if shard.has_agenda or len(work[-1].taken) < tally.fetched:
+                    _divert_handed(shard, divert)
                 await asyncio.sleep(0)
         await self._commit(work)
 
-    async def _catch_up_on_register(self) -> None:
+    async def _catch_up_on_register(self, end: int, divert: Divert) -> None:
         """File every row before deciding anything, so that no DRAFT rests on a replaced one."""
-        end = await self._end_of("register", 0, at_least=self._register_offset) if self._shards else 0
         partitions = self._wiring.outlets.counts["cases"]
         while self._register_offset < end and not self._stopping:
+            self._filing_rows = True
+            for shard in self._shards.values():
+                _divert_handed(shard, divert)
             rows, next_offset = await self._register.read(self._register_offset)
             turns = {index: Turn(shard.table.lookup, self._policy) for index, shard in self._shards.items()}
             for offset, row in rows:
@@ -133,22 +150,23 @@ class DecideStage:
                 self._shards[index].has_agenda = turn.has_agenda
             await self._commit([_Work(self._shards[index], turn.close()) for index, turn in turns.items()])
             self._register_offset, self.last_round_at = next_offset, time.monotonic()
-        self.caught_up = True
+        self.caught_up, self._filing_rows = True, False
 
-    def _take_turn(self, shard: _Shard, count: int) -> _Work:
+    def _take_turn(self, shard: _Shard, tally: Tally) -> _Work:
         turn = Turn(shard.table.lookup, self._policy)
         taken: list[tuple[Fetch, int]] = []
         sources: list[Outgoing] = []
         rejections: list[Outgoing] = []
-        while turn.work_agenda() and len(taken) < count:
-            match shard.inbox.waiting.popleft():
-                case Handed(fetch, event, source):
-                    taken.append((fetch, event.position.offset))
-                    sources.append(source)
-                    turn.take_packet(event)
-                case Fetched(fetch, record):
-                    taken.append((fetch, record.offset))
-                    rejections += self._take_record(turn, record)
+        while turn.work_agenda() and len(taken) < tally.fetched + tally.handed:
+            if len(taken) < tally.fetched:
+                fetch, record = shard.inbox.fetched.popleft()
+                taken.append((fetch, record.offset))
+                rejections += self._take_record(turn, record)
+            else:
+                fetch, event, source = shard.inbox.handed.popleft()
+                taken.append((fetch, event.position.offset))
+                sources.append(source)
+                turn.take_packet(event)
         shard.has_agenda = turn.has_agenda
         return _Work(shard, turn.close(), taken, sources, rejections)
 
@@ -208,21 +226,19 @@ class DecideStage:
         for shard in sent:
             shard.outbox_sent = False
 
-    async def _end_of(self, name: str, partition: int, at_least: int) -> int:
-        topic = self._wiring.outlets.names[name]
-        end = await self._ends.of(topic, partition)
-        if end < at_least:
-            raise SetupError(
-                f"{topic} partition {partition} ends at offset {end}, but the stored state has applied "
-                f"{at_least}: the topic was emptied or made again, and new records would be skipped"
-            )
-        return end
+    def _partition(self, name: str, index: int) -> TopicPartition:
+        return TopicPartition(self._wiring.outlets.names[name], index)
 
 
-def _divert_while_sweeping(shard: _Shard, forward: Callable[[Handed], None]) -> None:
-    """A sweep can take minutes, and a packet that waited for it in memory would hold back commits."""
-    if not shard.has_agenda:
-        shard.inbox.open()
-        return
-    for packet in shard.inbox.close():
-        forward(packet)
+def _check_end(partition: TopicPartition, end: int, applied: int) -> None:
+    if end < applied:
+        raise SetupError(
+            f"{partition.topic} partition {partition.partition} ends at offset {end}, but the stored state "
+            f"has applied {applied}: the topic was emptied or made again, and new records would be skipped"
+        )
+
+
+def _divert_handed(shard: _Shard, divert: Divert) -> None:
+    """They may not go first, and to wait in memory would hold back their commits and the model's calls."""
+    while shard.inbox.handed:
+        divert(shard.inbox.handed.popleft())

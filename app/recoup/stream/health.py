@@ -65,8 +65,8 @@ class Health:
                 f"{name} is not moving": ledger.stuck_s(names[name])
                 for name in ("register", "reviews", "verdicts")
             },
-            # Events fairly wait behind a long run of re-decisions.
-            "an event is not being decided": 0 if running.decide.is_sweeping else cases_stuck_s,
+            # Events fairly wait behind a large register or a long run of re-decisions.
+            "an event is not being decided": 0 if running.decide.has_prior_work else cases_stuck_s,
             "the broker is not answering the decide stage": self._moved_at - running.decide.last_round_at,
             "the broker is not taking offsets": ledger.uncommitted_s(),
         }

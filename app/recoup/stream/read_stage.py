@@ -1,11 +1,10 @@
 """The read stage: parse each packet, ask the model, and pass it to its supplier's partition.
 
-It keeps no state, so any worker can read any packet, in any order.
+It stores nothing, so any worker can read any packet, in any order.
 """
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -36,7 +35,7 @@ class _Finished:
 
     outgoing: list[Outgoing] = field(default_factory=list)
     offsets: list[tuple[Fetch, int]] = field(default_factory=list)
-    refused_by: Counter[int] = field(default_factory=Counter)  # how many packets, by the inbox's partition
+    inboxes: list[Inbox] = field(default_factory=list)  # one for each event to a partition of our own
 
 
 class ReadStage:
@@ -52,15 +51,14 @@ class ReadStage:
 
     async def run(self) -> None:
         """Send whatever has finished since the last send, so that batches grow with the load."""
-        cases = self._wiring.outlets.names["cases"]
         try:
             while True:
                 await self._wake.wait()
                 self._wake.clear()
                 finished, self._finished = self._finished, _Finished()
-                ends = await self._wiring.for_read.send(finished.outgoing)
-                for partition, packets in finished.refused_by.items():
-                    self._inboxes[partition].sent(packets, ends[cases, partition])
+                await self._wiring.for_read.send(finished.outgoing)
+                for inbox in finished.inboxes:
+                    inbox.unacknowledged -= 1
                 for fetch, offset in finished.offsets:
                     fetch.done(offset)
         finally:
@@ -83,23 +81,31 @@ class ReadStage:
         for record in fetch.take():
             try:
                 if event := read(record):
-                    self._finished.outgoing.append(
-                        self._wiring.outlets.case(packet_key(event)[0], pack_event(event))
-                    )
+                    self._send_event(event)
             except Refusal as refusal:
                 self._finished.outgoing += self._wiring.reject(record, refusal)
             self._finish(fetch, record.offset)
 
-    def forward(self, packet: Handed) -> None:
-        fetch, event, source = packet
-        outlets, (supplier, _) = self._wiring.outlets, packet_key(event)
-        partition = partition_for(supplier, outlets.counts["cases"])
-        if inbox := self._inboxes.get(partition):
-            if inbox.offer(packet):
-                return
-            self._finished.refused_by[partition] += 1
-        self._finished.outgoing += [source, outlets.case(supplier, pack_event(event))]
-        self._finish(fetch, event.position.offset)
+    def divert(self, packet: Handed) -> None:
+        """Send it through the cases topic."""
+        self._finished.outgoing.append(packet.source)
+        self._send_event(packet.event)
+        self._finish(packet.fetch, packet.event.position.offset)
+
+    def _forward(self, packet: Handed) -> None:
+        supplier, _ = packet_key(packet.event)
+        inbox = self._inboxes.get(partition_for(supplier, self._wiring.outlets.counts["cases"]))
+        if inbox is None:
+            self.divert(packet)
+        else:
+            inbox.hand(packet)
+
+    def _send_event(self, event: Submitted | Withdrawn | Reviewed | Upheld) -> None:
+        record = self._wiring.outlets.case(packet_key(event)[0], pack_event(event))
+        self._finished.outgoing.append(record)
+        if (inbox := self._inboxes.get(record.partition)) is not None:
+            inbox.unacknowledged += 1
+            self._finished.inboxes.append(inbox)
 
     def _take_packet(self, fetch: Fetch, record: ConsumerRecord) -> None:
         try:
@@ -112,7 +118,7 @@ class ReadStage:
         if self._pipeline.uses_model:
             self._tasks.create_task(self._read_with_model(packet))
         else:
-            self.forward(packet)
+            self._forward(packet)
 
     def _parse(self, record: ConsumerRecord) -> Submitted | Withdrawn:
         position = Position(record.timestamp, record.partition, record.offset)
@@ -126,7 +132,7 @@ class ReadStage:
             raise Refusal("internal_error", f"recoup failed to read this ({type(error).__name__})") from error
 
     async def _read_with_model(self, packet: Handed) -> None:
-        self.forward(packet._replace(event=await self._pipeline.read(packet.event)))
+        self._forward(packet._replace(event=await self._pipeline.read(packet.event)))
 
     def _finish(self, fetch: Fetch, offset: int) -> None:
         self._finished.offsets.append((fetch, offset))

@@ -21,12 +21,11 @@ class EndOffsets:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
 
-    async def of(self, topic: str, partition: int) -> int:
+    async def of(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
         """Waits for a broker that is away."""
-        wanted = TopicPartition(topic, partition)
         while True:
             try:
-                return int((await self._consumer.end_offsets([wanted]))[wanted])
+                return dict(await self._consumer.end_offsets(partitions))
             except KafkaError as error:
                 if not (error.retriable or error.invalid_metadata or "Timeout" in type(error).__name__):
                     raise
