@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_BYTES, Packet
+from recoup.intake import json_packet
 from recoup.intake.decoding import decode
 from recoup.intake.files import packet_sources
+from recoup.intake.json_places import usual_spans
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file, read_register_record
 from recoup.intake.text_claims import read_any_row
@@ -143,3 +145,35 @@ def test_a_huge_line_is_read_or_refused_in_linear_time(at, filler):
     with suppress(Refusal):
         read(text)
     assert time.process_time() - started < 2
+
+
+def outcome_of(data):
+    try:
+        return read_packet(data)
+    except Refusal as refusal:
+        return refusal.reason, refusal.cause, refusal.line
+
+
+def test_json_is_read_alike_whether_or_not_it_is_walked(monkeypatch):
+    usual = json.loads(JSON)
+    decoys = [
+        {"old": {"lines": usual["lines"]}, "Lines": usual["lines"]},
+        {"period": usual["period"] | {"lines": [], "labour_recoverable": False}},
+        {"period": usual["period"] | {"lines": []}, "Lines": usual["lines"]},
+        {"note": '{"lines": [{}], "agreement": {"labour_recoverable": true}}'},
+        {
+            "agreement": {'x"labour_recoverable': False, "note": ', "labour_recoverable": true'}
+            | usual["agreement"]
+        },
+        {"lines": [usual["lines"][0] | {"finding": "NFF }"}, *usual["lines"]]},
+    ]
+    texts = [
+        json.dumps(decoy | {key: usual[key] for key in usual if key not in map(str.lower, decoy)})
+        for decoy in decoys
+    ]
+    inputs = [text.encode() for text in (JSON, *texts)] + list(mutants(JSON.encode(), 1500))
+    assert usual_spans(JSON, usual)
+    quickly = list(map(outcome_of, inputs))
+    assert all(isinstance(each, Packet) for each in quickly[:7])
+    monkeypatch.setattr(json_packet, "usual_spans", lambda *_: None)
+    assert quickly == list(map(outcome_of, inputs))

@@ -8,7 +8,8 @@ from recoup.core.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Per
 from recoup.intake import shapes
 from recoup.intake.currencies import mixed_currencies
 from recoup.intake.dates import read_date, settle_order
-from recoup.intake.json_text import Parser, Path, Span, line_counter
+from recoup.intake.json_places import usual_spans
+from recoup.intake.json_text import Document, Parser, Path, Span, line_counter
 
 _MODELS = (
     shapes.PacketInput,
@@ -24,13 +25,14 @@ _KEYS = [field.alias or name for model in _MODELS for name, field in model.model
 _PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
 # Walking these finds the places to cite, and stops at the limit on lines.
 _WALKED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",), ("credits",)})
+_MAX_UNWALKED_CHARS = 50_000  # too few to pass that limit
 _DATE_KEYS = ("from", "to", "effective_from", "effective_to", "repair_date", "notified_date")
 
 
 def read_json_packet(text: str) -> Packet | Withdrawal:
     if text.lstrip().startswith("["):
         raise Refusal("not_a_packet", "this is a JSON array; send each packet as its own record", 1)
-    value, spans = _PARSER.parse(text, _WALKED.__contains__)
+    value, spans = _parse(text)
 
     def line_of(path: Path) -> int:
         return _PARSER.line_of(text, path)
@@ -49,6 +51,15 @@ def read_json_packet(text: str) -> Packet | Withdrawal:
         packet = shapes.validate(shapes.PacketInput, value, line_of)
     _check_consistent(packet, text)
     return _to_packet(packet, text, spans)
+
+
+def _parse(text: str) -> Document:
+    if len(text) <= _MAX_UNWALKED_CHARS:
+        with suppress(Refusal):  # walking names the fault better
+            value, _ = _PARSER.parse(text)
+            if (spans := usual_spans(text, value)) is not None:
+                return Document(value, spans)
+    return _PARSER.parse(text, _WALKED.__contains__)
 
 
 def _settle_dates(value: dict[str, Any]) -> None:
