@@ -24,7 +24,7 @@ from recoup.stream.outlets import Outlets
 from recoup.stream.read_stage import ReadStage
 from recoup.stream.wiring import Wiring
 from tests.support.packets import ACTIVE, POLICY, SUPPLIER, line, numbered, packet, withdrawal
-from tests.support.workers import current
+from tests.support.workers import current, log_entries
 
 
 class Rig:
@@ -161,3 +161,4 @@ def test_a_lone_worker_uses_the_topic_only_behind_a_sweep(stream):
     final = current(stream.values("decisions"))
     assert [final[f"LATE-{n}"]["memo"] for n in range(20)] == ["DRAFT"] + ["HOLD"] * 19
     assert (len(stream.records("cases")), len(stream.records("sources"))) == (20, 2020)
+    assert {entry["level"] for entry in log_entries(worker)} == {"info"}

@@ -18,7 +18,6 @@ from aiokafka.errors import ConsumerStoppedError, IllegalStateError, KafkaError
 from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, EventT
-from mode import ServiceT
 
 from recoup.stream.changelog import TablePartition
 from recoup.stream.ledger import Fetch, Ledger, Partition
@@ -266,11 +265,6 @@ class StreamApp(faust.App):
     @property
     def failure(self) -> BaseException | None:
         return self._crash_reason
-
-    def on_init_dependencies(self) -> Iterable[ServiceT]:
-        services = super().on_init_dependencies()
-        self.sensors.remove(self.monitor)  # it times every event, for a web page that is not served
-        return services
 
     def _new_transport(self) -> Any:
         transport: Any = super()._new_transport()
