@@ -44,8 +44,8 @@ def _reporting(read: Callable[[Any], T]) -> Callable[[Any], T]:
     return validate
 
 
-# These two run for most cells, so they do without that wrapper.
 def _name(value: str) -> str:
+    """Most cells are names, so this does without the wrapper."""
     try:
         return read_name(value, "the value")
     except Refusal as refusal:

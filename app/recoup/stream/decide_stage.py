@@ -36,7 +36,7 @@ Divert = Callable[[Handed], None]  # sends a packet through the cases topic
 
 @dataclass
 class _Shard:
-    index: int
+    cases: TopicPartition
     table: TablePartition
     inbox: Inbox
     has_agenda: bool = True  # until a turn says otherwise
@@ -65,8 +65,13 @@ class DecideStage:
         ends: EndOffsets,
     ) -> None:
         self._wake = asyncio.Event()
-        self.inboxes = {partition: Inbox(first_offsets[partition], self._wake.set) for partition in tables}
-        self._shards = {index: _Shard(index, table, self.inboxes[index]) for index, table in tables.items()}
+        names = wiring.outlets.names
+        self.inboxes = {index: Inbox(first_offsets[index], self._wake.set) for index in tables}
+        self._shards = {
+            index: _Shard(TopicPartition(names["cases"], index), table, self.inboxes[index])
+            for index, table in tables.items()
+        }
+        self._register_partition = TopicPartition(names["register"], 0)
         self._policy, self._wiring, self._register, self._ends = policy, wiring, register, ends
         self._rotation = deque(self._shards.values())
         self._register_offset = 0
@@ -96,11 +101,11 @@ class DecideStage:
     async def _resume(self) -> None:
         """Send what the last owner committed and may not have sent."""
         register_offsets = []
-        for partition, shard in self._shards.items():
+        for shard in self._shards.values():
             progress = load_progress(State(shard.table.lookup))
             register_offsets.append(progress["next_register_offset"])
-            cases = self._partition("cases", partition)
-            _check_end(cases, (await self._ends.of([cases]))[cases], applied=progress["next_case_offset"])
+            ends = await self._ends.of([shard.cases])
+            _check_end(shard.cases, ends[shard.cases], applied=progress["next_case_offset"])
             await shard.table.commit({}, self._wiring.for_decide)  # rewrites any void keys
             if outputs := unsent_outputs(shard.table.lookup):
                 await self._wiring.for_decide.send(self._wiring.outgoing(outputs))
@@ -111,17 +116,12 @@ class DecideStage:
         # Counted before the broker is asked, so no row or event written before a packet can be missed.
         in_hand = [(shard, shard.inbox.tally()) for shard in self._rotation]
         self._rotation.rotate(-1)
-        register = self._partition("register", 0)
-        cases = {
-            shard.index: self._partition("cases", shard.index) for shard, tally in in_hand if tally.handed
-        }
-        ends = await self._ends.of([register, *cases.values()]) if in_hand else {register: 0}
-        _check_end(register, ends[register], applied=self._register_offset)
-        had_rows = self._register_offset < ends[register]
-        await self._catch_up_on_register(ends[register], divert)
+        ends = await self._ask_ends([shard.cases for shard, tally in in_hand if tally.handed])
+        had_rows = self._register_offset < ends[self._register_partition]
+        await self._catch_up_on_register(ends[self._register_partition], divert)
         work, size = [], 0
         for shard, tally in in_hand:
-            if tally.handed and (had_rows or not tally.covers(ends[cases[shard.index]])):
+            if tally.handed and (had_rows or not tally.covers(ends[shard.cases])):
                 _divert_handed(shard, divert)
                 tally = tally._replace(handed=0)
             has_work = tally.fetched or tally.handed or shard.has_agenda
@@ -132,6 +132,13 @@ class DecideStage:
                     _divert_handed(shard, divert)
                 await asyncio.sleep(0)
         await self._commit(work)
+
+    async def _ask_ends(self, cases: list[TopicPartition]) -> dict[TopicPartition, int]:
+        """Of these partitions and the register, in one trip."""
+        register = self._register_partition
+        ends = await self._ends.of([register, *cases]) if self._shards else {register: 0}
+        _check_end(register, ends[register], applied=self._register_offset)
+        return ends
 
     async def _catch_up_on_register(self, end: int, divert: Divert) -> None:
         """File every row before deciding anything, so that no DRAFT rests on a replaced one."""
@@ -225,9 +232,6 @@ class DecideStage:
         await self._commit([_Work(shard, Commit({orjson.dumps(OUTBOX): None}, [], [])) for shard in sent])
         for shard in sent:
             shard.outbox_sent = False
-
-    def _partition(self, name: str, index: int) -> TopicPartition:
-        return TopicPartition(self._wiring.outlets.names[name], index)
 
 
 def _check_end(partition: TopicPartition, end: int, applied: int) -> None:

@@ -106,7 +106,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             return False
         return True
 
-    async def hand_over(self, sources: Iterable[TP]) -> dict[Partition, int]:
+    async def release(self, sources: Iterable[TP]) -> dict[Partition, int]:
         """Stop fetching these here, and return the offsets from which the tenant must."""
         consumer, starts = self._ensure_consumer(), {}
         partitions = [TopicPartition(*tp) for tp in sources]
@@ -182,7 +182,7 @@ class LedgerConsumer(driver.Consumer):
     async def perform_seek(self) -> None:
         epoch = self._epoch
         if self.ledger is None:
-            starts = await self._thread.call_thread(self._thread.hand_over, self._assigned_sources())
+            starts = await self._thread.call_thread(self._thread.release, self._assigned_sources())
             if epoch == self._epoch:
                 self._starts, self._sources_sought_in = starts, epoch
 
