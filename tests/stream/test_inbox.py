@@ -161,4 +161,6 @@ def test_a_lone_worker_uses_the_topic_only_behind_a_sweep(stream):
     final = current(stream.values("decisions"))
     assert [final[f"LATE-{n}"]["memo"] for n in range(20)] == ["DRAFT"] + ["HOLD"] * 19
     assert (len(stream.records("cases")), len(stream.records("sources"))) == (20, 2020)
-    assert {entry["level"] for entry in log_entries(worker)} == {"info"}
+    # aiokafka logs each retry, as when a new topic has no leader yet.
+    ours = [entry for entry in log_entries(worker) if not entry["logger"].startswith("aiokafka")]
+    assert [entry for entry in ours if entry["level"] != "info"] == []
