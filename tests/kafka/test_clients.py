@@ -39,6 +39,22 @@ def test_a_consumer_can_be_closed_unused(kafka_settings):
     assert asyncio.run(open_and_close()) == set()
 
 
+@pytest.mark.parametrize("opener", [clients.open_admin, clients.open_consumer, clients.open_producer])
+def test_a_connection_that_never_closes_neither_hangs_nor_cancels_the_caller(
+    opener, kafka_settings, monkeypatch
+):
+    monkeypatch.setattr(clients, "_CLOSE_TIMEOUT_S", 0.2)
+
+    async def open_and_close():
+        async with asyncio.timeout(30), opener(kafka_settings) as opened:
+            client = getattr(opened, "client", None) or opened._client
+            connection = await client._get_conn(client.get_random_node())
+            never = connection._closed_fut = asyncio.get_running_loop().create_future()
+        return never
+
+    assert asyncio.run(open_and_close()).cancelled()
+
+
 def test_a_broker_that_dies_fails_readers_and_writers_instead_of_hanging(private_broker, monkeypatch, caplog):
     settings = Settings(broker=private_broker.address)
     produce(private_broker.address, "recoup.notes", [bytes(900_000)] * 8)

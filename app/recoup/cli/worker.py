@@ -20,7 +20,9 @@ def command(policy: Path | None) -> None:
     settings = load_settings()
     rulebook = load_policy(policy or settings.policy)
     configure_logs(settings.log_level)
-    from recoup.stream import event_loop
+    import uvloop
+
     from recoup.stream.worker import run_worker
 
-    event_loop.run(run_worker(settings, rulebook))
+    # At a trickle, the event loop costs more than the packets do.
+    uvloop.run(run_worker(settings, rulebook))

@@ -20,6 +20,7 @@ from aiokafka.errors import (
 )
 
 from recoup.core.errors import SetupError
+from recoup.kafka.connection_fixes import apply_connection_fixes
 from recoup.kafka.diagnosis import diagnose
 from recoup.kafka.security import security_options
 from recoup.settings import Settings
@@ -33,6 +34,8 @@ _DENIALS = {
     GroupAuthorizationFailedError: "consumer group",
     ClusterAuthorizationFailedError: "cluster",
 }
+
+apply_connection_fixes()
 
 _aiokafka_log = logging.getLogger("aiokafka")
 # With no handler at all, Python prints each of aiokafka's retries on a command's standard error.
@@ -105,7 +108,7 @@ async def open_admin(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
         # The bootstrap address can answer while the one that the broker advertises does not.
         await admin.describe_topics([])
 
-    async with _running(settings, start, admin.close):
+    async with _running(settings, start, lambda: _stop(admin.close(), admin._client)):
         yield admin
 
 
@@ -147,14 +150,20 @@ async def _connect(settings: Settings, start: Callable[[], Awaitable[None]]) -> 
 
 
 async def _stop(stopping: Awaitable[None], connections: AIOKafkaClient) -> None:
-    """With the broker gone, a producer's stop() waits for ever and a consumer's raises CancelledError."""
-    task = asyncio.ensure_future(stopping)
+    try:
+        await _give_a_moment(stopping)
+    finally:
+        await _give_a_moment(connections.close())
+
+
+async def _give_a_moment(closing: Awaitable[None]) -> None:
+    """With the broker gone, closing can wait for ever, or raise a CancelledError that is not the caller's."""
+    task = asyncio.ensure_future(closing)
     try:
         await asyncio.wait([task], timeout=_CLOSE_TIMEOUT_S)
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-        await connections.close()
 
 
 @contextmanager
