@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -14,6 +15,7 @@ from recoup.core.errors import RefusalReason
 from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert, Decision
 from recoup.core.spend import Entry
+from recoup.intake.json_objects import object_of
 from recoup.intake.reviews import ReviewInput, VerdictInput
 from recoup.intake.shapes import PacketInput, RegisterRowInput, WithdrawalInput
 
@@ -56,7 +58,8 @@ def generate() -> dict[str, str]:
 
 
 def _render(shape: Any) -> str:
-    schema = TypeAdapter(shape).json_schema(schema_generator=_WithoutFieldTitles)
+    core = object_of(shape) if is_dataclass(shape) else TypeAdapter(shape).core_schema
+    schema = _WithoutFieldTitles().generate(core)
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
     heading = {"$schema": GenerateJsonSchema.schema_dialect, "title": schema.pop("title")}
     return json.dumps(heading | schema | definitions, indent=2) + "\n"

@@ -132,8 +132,9 @@ def test_settings_come_from_dotenv_and_the_environment_wins(tmp_path):
     )
 
 
-def test_check_loads_no_heavy_library():
-    run = [sys.executable, "-X", "importtime", "-m", "recoup", "check", CASES / "sample.txt", *REGISTER]
+@pytest.mark.parametrize("name", ["sample.txt", "sample.json"])
+def test_check_loads_no_heavy_library(name):
+    run = [sys.executable, "-X", "importtime", "-m", "recoup", "check", CASES / name, *REGISTER]
     imports = subprocess.run(run, capture_output=True, text=True, check=True).stderr
     loaded = {each.rpartition("|")[2].strip() for each in imports.splitlines()}
     assert "pydantic_core" in loaded

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from recoup.core.packet import Withdrawal
-from recoup.intake.shapes import PacketInput
+from recoup.schemas import generate
 from tests.support.packet_text import JSON, changed, meaning, read, refusal
 
 SAMPLE = json.loads(JSON)
@@ -103,6 +103,6 @@ def test_too_many_lines_are_refused():
 
 
 def test_the_schema_describes_the_sample():
-    validator = jsonschema.Draft202012Validator(PacketInput.model_json_schema())
+    validator = jsonschema.Draft202012Validator(json.loads(generate()["packet.schema.json"]))
     assert validator.is_valid(SAMPLE)
     assert not validator.is_valid({**SAMPLE, "credits": [{"cents": 1.5}]})

@@ -8,10 +8,11 @@ from recoup.core.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Per
 from recoup.intake import shapes
 from recoup.intake.currencies import mixed_currencies
 from recoup.intake.dates import read_date, settle_order
+from recoup.intake.json_objects import keys_of, validate
 from recoup.intake.json_places import usual_spans
 from recoup.intake.json_text import Document, Parser, Path, Span, line_counter
 
-_MODELS = (
+_SHAPES = (
     shapes.PacketInput,
     shapes.WithdrawalInput,
     shapes.PeriodInput,
@@ -21,7 +22,7 @@ _MODELS = (
     shapes.SourceInput,
     shapes.ReaderWarningInput,
 )
-_KEYS = [field.alias or name for model in _MODELS for name, field in model.model_fields.items()]
+_KEYS = [key for shape in _SHAPES for key in keys_of(shape)]
 _PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
 # Walking these finds the places to cite, and stops at the limit on lines.
 _WALKED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",), ("credits",)})
@@ -40,15 +41,15 @@ def read_json_packet(text: str) -> Packet | Withdrawal:
     if not isinstance(value, dict):
         raise Refusal("not_a_packet", "this JSON is not an object; send each packet as its own record", 1)
     if (withdrawn := value.get("withdrawn")) is not None and withdrawn is not False:
-        withdrawal = shapes.validate(shapes.WithdrawalInput, value, line_of)
+        withdrawal = validate(shapes.WithdrawalInput, value, line_of)
         return Withdrawal(withdrawal.supplier, withdrawal.packet_id, withdrawal.revision)
     try:
-        packet = shapes.validate(shapes.PacketInput, value, line_of)
+        packet = validate(shapes.PacketInput, value, line_of)
     except Refusal as refusal:
         if refusal.reason != "invalid_date":
             raise
         _settle_dates(value)
-        packet = shapes.validate(shapes.PacketInput, value, line_of)
+        packet = validate(shapes.PacketInput, value, line_of)
     _check_consistent(packet, text)
     return _to_packet(packet, text, spans)
 

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
 from recoup.core.errors import Refusal
-from recoup.core.packet import MAX_PACKET_LINES
 from recoup.core.patterns import regex
 from recoup.intake.decoding import LineCounter
 from recoup.intake.fields import at_line, check_row_count, shown
@@ -18,7 +17,6 @@ Span = tuple[int, int]
 _OPENING = regex(r'[\s\ufeff]*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
 _BLANK = regex(r"[\s\ufeff\x1a]*+")
 _COLON = regex(r"\s*+:\s*+")
-_PLAIN_KEY = regex(r'"([a-z_]++)"\s*+:\s*+')
 _AFTER_VALUE = regex(r"\s*+([,\]}]?)\s*+")
 _BEFORE_OBJECT = regex(r"[\r\n]\ufeff?(?=\{)")
 _MAX_VALUES = 500_000
@@ -115,8 +113,7 @@ class Parser:
             inner = (*path, key)
             items[key], end = self._value(text, value_start, inner, walk, spans)
             spans[inner] = (at, end)
-            if len(items) > MAX_PACKET_LINES:
-                check_row_count(len(items), "lines or fields")
+            check_row_count(len(items), "lines or fields")
             after = _AFTER_VALUE.match(text, end)
             at = after.end() if after else end
         if after[1] != closing:
@@ -124,15 +121,17 @@ class Parser:
         return items if closing == "}" else list(items.values()), after.end(1)
 
     def _key(self, text: str, start: int) -> tuple[str, int]:
-        if (plain := _PLAIN_KEY.match(text, start)) and plain[1] in self._keys:
-            return plain[1], plain.end()
         if not text.startswith('"', start):
             raise json.JSONDecodeError("Expecting a key in double quotes", text, start)
         key, end = self._decode(text, start)
         colon = _COLON.match(text, end)
         if colon is None:
             raise json.JSONDecodeError("Expecting ':'", text, end)
-        return key if key in self._keys else self._spellings.get(squeeze(key), key), colon.end()
+        return key if key in self._keys else self._respelt(key), colon.end()
+
+    def _respelt(self, key: str) -> str:
+        """Half a surrogate pair is escaped, or pydantic would refuse a key that it is to ignore."""
+        return self._spellings.get(squeeze(key)) or key.encode(errors="backslashreplace").decode()
 
     def _object(self, pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
         members = dict(pairs)
@@ -140,7 +139,7 @@ class Parser:
             return members
         members = {}
         for written, value in pairs:
-            key = self._spellings.get(squeeze(written), written)
+            key = self._respelt(written)
             if key in members:
                 raise _repeated(key)
             members[key] = value

@@ -17,7 +17,7 @@ def read_packet(data: bytes) -> Packet | Withdrawal:
         raise Refusal("empty", "the input is empty; send a packet as text or JSON")
     if not looks_like_json(text):
         return read_template(text) or read_text_packet(text)
-    from recoup.intake.json_packet import read_json_packet  # brings in pydantic
+    from recoup.intake.json_packet import read_json_packet  # late, as a text packet does not need it
 
     return read_json_packet(text)
 

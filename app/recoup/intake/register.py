@@ -92,14 +92,16 @@ def _json_rows(text: str) -> Iterator[_PendingRow]:
 
 
 def _from_json(text: str) -> RegisterRow:
-    from recoup.intake import shapes  # brings in pydantic
+    # Late, as a CSV register needs neither.
+    from recoup.intake.json_objects import validate
+    from recoup.intake.shapes import RegisterRowInput
 
     value = _PARSER.parse(text).value
     try:
-        row = shapes.validate(shapes.RegisterRowInput, value, partial(_PARSER.line_of, text))
+        row = validate(RegisterRowInput, value, partial(_PARSER.line_of, text))
     except Refusal as refusal:
         raise Refusal("invalid_register_row", refusal.cause, refusal.line) from None
-    return _scoped(RegisterRow(row.supplier, row.state, row.part, row.packet_id), value)
+    return _scoped(RegisterRow(row.supplier, row.register, row.part, row.packet_id), value)
 
 
 def _scoped(row: RegisterRow, written: Mapping[str, object]) -> RegisterRow:
