@@ -7,6 +7,7 @@ from recoup.board.evals import EvalResults
 from recoup.cli.board import recorded_evals
 from recoup.memos.history import Draft
 from tests.board.office import address, listed, served, words
+from tests.support import spend_entries
 from tests.support.packets import (
     CASES,
     SUPPLIER,
@@ -29,29 +30,10 @@ def highlighted(response):
 
 
 def call(entry_id, cost_micro_usd):
-    tokens = {"input": 1000, "output": 50, "cached": 0, "reasoning": 0}
-    return {
-        "schema_version": 1,
-        "entry_id": entry_id,
-        "time": "2026-07-01T09:00:00Z",
-        "day": "2026-07-01",
-        "kind": "call",
-        "model": "small",
-        "tier": "cheap",
-        "reason": "always",
-        "result": "ok",
-        "findings": 1,
-        "tokens": tokens,
-        "usage_known": True,
-        "estimated_tokens": tokens,
-        "rate": None,
-        "latency_ms": 5,
-        **dict.fromkeys(("estimated_cost_micro_usd", "cost_micro_usd", "charged_micro_usd"), cost_micro_usd),
-        "reservation_id": None,
-        "guard": {"accepted": 1, "rejected": 0},
-        "packet_sha256": "0" * 64,
-        "changed_answer": False,
-    }
+    costs = dict.fromkeys(("estimated_cost_micro_usd", "cost_micro_usd", "charged_micro_usd"), cost_micro_usd)
+    return spend_entries.call(
+        entry_id, **costs, tokens=spend_entries.NO_TOKENS | {"input": 1000, "output": 50}
+    )
 
 
 def test_an_empty_board_says_what_would_fill_it(office):
@@ -141,7 +123,7 @@ def test_the_overview_keeps_currencies_apart_and_counts_each_call_once(office):
     for expected in [
         "Total €240.00 €0.00",
         "Total $480.00 $240.00",
-        "2026-07-01 $1.75 1 call unpriced 3 3,000 150",
+        "2026-03-01 $1.75 1 call unpriced 3 3,000 150",
     ]:
         assert expected in words(page)
 

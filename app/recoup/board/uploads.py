@@ -3,18 +3,18 @@
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 import orjson
 
-from recoup.core.case import Position, Submitted, Withdrawn
+from recoup.core.case import Position, Submitted
 from recoup.core.desk import packet_key
 from recoup.core.errors import Refusal
 from recoup.core.offline import decide_all
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
-from recoup.intake.files import Source, split_packets
+from recoup.intake.files import Source, read_each, split_packets
 from recoup.intake.schedule.detection import is_schedule
 from recoup.intake.schedule.faults import BadRows
 from recoup.intake.schedule.options import BadOption, File, Options
@@ -62,16 +62,17 @@ def stage(upload: Upload, policy: Policy, register: Callable[[Iterable[str]], li
     sources, schedule = _sources(upload)
     if len(sources) > MAX_PACKETS:
         raise Unusable(f"An upload holds at most {MAX_PACKETS:,} packets. Split it, or use `recoup publish`.")
-    events: list[Submitted | Withdrawn] = []
-    packets, refused = [], []
-    for at, source in enumerate(sources):
-        try:
-            if source.refusal:
-                raise source.refusal
-            events.append(parse(source.data, Position(0, 0, at), policy))
-            packets.append(Plain(orjson.dumps(packet_key(events[-1])), source.data))
-        except Refusal as refusal:
-            refused += _causes(source, refusal)
+    refused: list[str] = []
+    offsets = count()
+    read = list(
+        read_each(
+            sources,
+            lambda data: parse(data, Position(0, 0, next(offsets)), policy),
+            lambda source, refusal: refused.extend(_causes(source, refusal)),
+        )
+    )
+    events = [event for _, event in read]
+    packets = [Plain(orjson.dumps(packet_key(event)), source.data) for source, event in read]
     if not events:
         raise Unusable(*refused)
     suppliers = {

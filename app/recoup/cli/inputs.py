@@ -12,7 +12,7 @@ import click
 from recoup.cli import views
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_REVISION
-from recoup.intake.files import Source, find_files, read_files, split_packets
+from recoup.intake.files import Source, find_files, read_each, read_files, split_packets
 from recoup.intake.schedule.detection import TABLE_SUFFIXES, is_schedule
 from recoup.intake.schedule.faults import BadRows
 from recoup.intake.schedule.options import BadOption, File, Options
@@ -88,16 +88,12 @@ def readable(
     sources: Iterable[Source], read: Callable[[bytes], T], refused: list[str]
 ) -> Iterator[tuple[Source, T]]:
     """Each source that can be read. The others are reported, and their names added to `refused`."""
-    for source in sources:
-        try:
-            if source.refusal:
-                raise source.refusal
-            content = read(source.data)
-        except Refusal as refusal:
-            report_refused(source, refusal)
-            refused.append(source.name)
-        else:
-            yield source, content
+
+    def note(source: Source, refusal: Refusal) -> None:
+        report_refused(source, refusal)
+        refused.append(source.name)
+
+    return read_each(sources, read, note)
 
 
 def report_refused(source: Source, refusal: Refusal) -> None:

@@ -59,14 +59,7 @@ class _Step(NamedTuple):
 
 def tokens_of(text: str) -> list[str]:
     """Words, numbers, ids and marks in lower case, then one token for the end."""
-    tokens: list[str] = []
-    for word in _plain(text).split():
-        if word.isalpha():  # most are, and the pattern is slow
-            tokens.append(word)
-        else:
-            tokens += _TOKEN.findall(word)
-    tokens.append(_END)
-    return tokens
+    return [*(token for word in _plain(text).split() for token in _tokens_in(word)), _END]
 
 
 def words_at(text: str, match: Match) -> str:
@@ -107,14 +100,13 @@ class Phrases:
             step = step.after_word.get(word) or self._cross(step, word)
             if step.ended:
                 return True
-        return bool((step.following.get("END") or self._advance(step, "END", _END)).ended)
+        return bool(self._step(step, _END).ended)
 
     def find(self, tokens: Sequence[str]) -> Iterator[Match]:
         """Each phrase's longest match at each token where it can end, by end and then by phrase."""
-        step, known = self._start, self._known
+        step = self._start
         for end, token in enumerate(tokens, start=1):
-            kind = token if token in known else _kind_of_unknown(token)
-            step = step.following.get(kind) or self._advance(step, kind, token)
+            step = self._step(step, token)
             ended = step.ended
             while ended:
                 last_bit = (ended & -ended).bit_length() - 1
@@ -123,16 +115,19 @@ class Phrases:
 
     def _cross(self, start: _Step, word: str) -> _Step:
         """The step after a word's last token, or after the first that ends a phrase."""
-        step, known = start, self._known
-        for token in [word] if word.isalpha() else _TOKEN.findall(word):
-            kind = token if token in known else _kind_of_unknown(token)
-            step = step.following.get(kind) or self._advance(step, kind, token)
+        step = start
+        for token in _tokens_in(word):
+            step = self._step(step, token)
             if step.ended:
                 return step
         if len(word) <= _MAX_REMEMBERED_WORD_CHARS and not word[-1].isdigit():  # ids seldom come again
             self._count_memory()
             start.after_word[word] = step
         return step
+
+    def _step(self, step: _Step, token: str) -> _Step:
+        kind = token if token in self._known else _kind_of_unknown(token)
+        return step.following.get(kind) or self._advance(step, kind, token)
 
     def _advance(self, step: _Step, kind: str, token: str) -> _Step:
         ready = step.filled << 1 | self._firsts
@@ -188,6 +183,10 @@ class Phrases:
 
     def _slots_for(self, token: str) -> int:
         return self._known.get(token) or self._fits_by_shape(token)
+
+
+def _tokens_in(word: str) -> list[str]:
+    return [word] if word.isalpha() else _TOKEN.findall(word)  # most are letters, and the pattern is slow
 
 
 def _is_plural(word: str) -> bool:

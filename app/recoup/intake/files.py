@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_BYTES
@@ -14,6 +14,8 @@ from recoup.intake.decoding import LineCounter, decode, plain
 from recoup.intake.json_text import line_counter, looks_like_json, skip_blank, split_values
 from recoup.intake.packets import oversized_packet
 from recoup.intake.text_layout import packet_starts
+
+T = TypeVar("T")
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _STDIN = "-"
@@ -34,6 +36,21 @@ class Source(NamedTuple):
 def packet_sources(paths: Iterable[Path]) -> Iterator[Source]:
     for file in read_files(find_files(paths)):
         yield from split_packets(file)
+
+
+def read_each(
+    sources: Iterable[Source], read: Callable[[bytes], T], on_refusal: Callable[[Source, Refusal], None]
+) -> Iterator[tuple[Source, T]]:
+    """Each source that can be read, with what `read` made of it."""
+    for source in sources:
+        try:
+            if source.refusal:
+                raise source.refusal
+            content = read(source.data)
+        except Refusal as refusal:
+            on_refusal(source, refusal)
+        else:
+            yield source, content
 
 
 def find_files(paths: Iterable[Path]) -> Iterator[Path | Source]:

@@ -12,7 +12,7 @@ from recoup.core.packet import MAX_PACKET_LINES, Agreement, ClaimLine, Credit, P
 from recoup.core.patterns import regex
 from recoup.intake import fields
 from recoup.intake.dates import check_event_date, read_date
-from recoup.intake.decoding import plain
+from recoup.intake.decoding import LineCounter, plain
 from recoup.intake.text_claims import ANOTHER_ROW
 from recoup.intake.text_credits import read_credit_panel
 from recoup.intake.text_layout import Panel, Row, heading_names
@@ -63,7 +63,9 @@ def read_template(original: str) -> Packet | None:
 def _read(original: str, text: str) -> Packet | None:
     if not (head := _HEAD.match(text)):
         return None
-    lines, end = _claim_lines(original, text, head.end())
+    counter, term = LineCounter(text), head.span("labour_term")
+    labour_term = Place(original[slice(*term)], *term, counter.at(term[0]))
+    lines, end = _claim_lines(original, text, head.end(), counter.at(head.end()))
     tail = _CREDITS.match(text, end)
     if not tail or not 0 < len(lines) <= MAX_PACKET_LINES or any(heading_names(text[tail.end() :])):
         return None
@@ -71,7 +73,6 @@ def _read(original: str, text: str) -> Packet | None:
     period, effective = _range(head["first"], head["last"]), _range(head["starts"], head["ends"])
     if credited is None or period is None or effective is None:
         return None
-    start, end = head.span("labour_term")
     agreement = Agreement(
         head["reference"],
         *effective,
@@ -79,7 +80,7 @@ def _read(original: str, text: str) -> Packet | None:
         fields.read_labour_term(head["labour"]),
         fields.read_notice_window(head["window"]),
         read_covered_parts(head["covered"]),
-        Place(original[start:end], start, end, text.count("\n", 0, start) + 1),
+        labour_term,
     )
     supplier = fields.read_name(head["supplier"], "")
     commodity = head["commodity"] and fields.read_name(head["commodity"], "")
@@ -88,10 +89,9 @@ def _read(original: str, text: str) -> Packet | None:
     )
 
 
-def _claim_lines(original: str, text: str, offset: int) -> tuple[tuple[ClaimLine, ...], int]:
+def _claim_lines(original: str, text: str, offset: int, first_line: int) -> tuple[tuple[ClaimLine, ...], int]:
     """The usual rows from `offset` on, and where they stop."""
     lines: list[ClaimLine] = []
-    first_line = text.count("\n", 0, offset) + 1
     while (row := _CLAIM.match(text, offset)) and len(lines) <= MAX_PACKET_LINES:
         _, claim, repaired, part, parts, parts_cents, labour, labour_cents, notified, finding = row.groups()
         if ANOTHER_ROW.search(finding):
