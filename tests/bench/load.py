@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
@@ -29,6 +30,15 @@ def text_packet(number, supplier=None):
     )
     text = re.sub(r"(SUPPLIER DEFECT.*)", rf"\1, tag T{number}", text)
     return re.sub(r"\.\d\d ", f".{number % 97:02} ", text).encode()
+
+
+def other_layout(number):
+    """Dates such as 06 Jul 2026 take neither of the text reader's short cuts."""
+    return re.sub(
+        rb"\d{4}-\d\d-\d\d",
+        lambda day: f"{date.fromisoformat(day[0].decode()):%d %b %Y}".encode(),
+        text_packet(number),
+    )
 
 
 def json_packet(number):

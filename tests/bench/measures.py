@@ -90,9 +90,8 @@ def speed(address, folder):
         for _ in range(ROUNDS):
             rates["text"].append(_backlog_rate(address, packets, *worker, fresh(BACKLOG // 2)))
             rates["stock_faust"].append(_backlog_rate(address, source, *stock, fresh(BACKLOG // 2)))
-            rates["json"].append(
-                _backlog_rate(address, packets, *worker, fresh(BACKLOG // 2), load.json_packet)
-            )
+            for form, make in {"json": load.json_packet, "other_layout": load.other_layout}.items():
+                rates[form].append(_backlog_rate(address, packets, *worker, fresh(BACKLOG // 2), make))
         tenth = _median_rate(rates["text"])["per_s"] // 10
         for _ in range(ROUNDS):
             waits["recoup"].append(
@@ -108,7 +107,7 @@ def speed(address, folder):
         form: [
             round(a["per_s"] / b["per_s"], 2) for a, b in zip(rates[form], rates["stock_faust"], strict=True)
         ]
-        for form in ("text", "json")
+        for form in ("text", "json", "other_layout")
     }
     return {
         "rate": {name: _median_rate(rounds) for name, rounds in rates.items()},
@@ -181,7 +180,6 @@ def start_up(_, folder):
     check = [RECOUP, "check", CASES / "sample.txt", "--register", CASES / "register.csv"]
     commands = {
         "import pydantic, click": [sys.executable, "-c", "import pydantic, click"],
-        "with BaseModel": [sys.executable, "-c", "import click; from pydantic import BaseModel"],
         "check --json": [*check, "--json"],
         "check": check,
         "check, JSON packet": [RECOUP, "check", CASES / "sample.json", *check[3:]],
