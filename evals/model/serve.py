@@ -2,7 +2,10 @@
 
 import os
 import socket
-import sys
+import time
+from contextlib import closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 
 import click
 
@@ -11,6 +14,7 @@ from recoup.core.errors import SetupError
 
 HOST = "127.0.0.1"
 SIZES = ("135M", "360M", "1.7B")
+_POLL_S = 0.25
 
 
 @click.command()
@@ -22,13 +26,34 @@ def main(size: str, port: int, threads: int | None) -> None:
     try:
         require_free(port)
         command = [str(llama_server()), "--model", str(weights(size)), *options(size, port, threads)]
-        click.echo("Starting llama-server. In another terminal:\n", err=True)
-        click.echo(settings(size, port))
-        sys.stdout.flush()
+        announce_when_loaded(size, port)
         # The server takes over this process, so whatever stops one leaves nothing of the other.
         os.execve(command[0], command, {"OMP_WAIT_POLICY": "PASSIVE", **os.environ})
     except (SetupError, OSError) as error:
         raise click.ClickException(str(error)) from None
+
+
+def announce_when_loaded(size: str, port: int) -> None:
+    """Forks a child to print the settings, since until the model has loaded every call fails."""
+    server = os.getpid()
+    if os.fork():
+        return
+    try:
+        while os.getppid() == server:
+            if is_loaded(port):
+                click.echo("The model has loaded. In another terminal:\n", err=True)
+                click.echo(settings(size, port))
+                break
+            time.sleep(_POLL_S)
+    finally:
+        os._exit(0)
+
+
+def is_loaded(port: int) -> bool:
+    with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == HTTPStatus.OK
+    return False
 
 
 def require_free(port: int) -> None:

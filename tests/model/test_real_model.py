@@ -57,8 +57,9 @@ def server(tmp_path_factory):
     with log.open("w") as sink:
         process = subprocess.Popen(command, cwd=ROOT, stdout=sink, stderr=sink)
     try:
-        eventually(lambda: process.poll() is not None or fetch(f"{url}/health"), 1200, "llama-server", 0.5)
+        eventually(lambda: process.poll() is not None or printed_settings(log.read_text()), 1200, "settings")
         assert process.poll() is None, log.read_text()
+        assert fetch(f"{url}/health"), "the settings came before the model had loaded"
         yield Server(printed_settings(log.read_text()), url)
     finally:
         process.kill()
