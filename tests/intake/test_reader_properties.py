@@ -17,9 +17,9 @@ from recoup.intake.files import packet_sources
 from recoup.intake.json_places import usual_spans
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file, read_register_record
-from recoup.intake.text_claims import read_any_row
+from recoup.intake.text_claims import read_aligned_row, read_any_row
 from recoup.intake.text_layout import Row
-from tests.support.packet_text import CASES, JSON, ROW, TEXT, changed, meaning, places, read
+from tests.support.packet_text import JSON, ROW, TEXT, changed, meaning, places, read
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 days = st.dates(date(2000, 1, 1), date(2099, 1, 1))
@@ -56,16 +56,21 @@ def test_a_written_row_reads_back_and_only_a_squeezed_one_may_be_refused(cells, 
         assert read(changed(ROW, row)).lines[1][:7] == cells
 
 
-def test_the_short_cut_agrees_with_the_general_row_reader():
-    lines = [line for path in (CASES / "rules").glob("*.txt") for line in read(path.read_bytes()).lines]
-    assert len(lines) > 40
-    for line in lines:
-        cells = read_any_row(Row(line.place.quote, 0, 1, 0))
-        assert (cells.claim, cells.part, cells.finding) == (line.claim, line.part, line.finding)
-        assert (cells.parts.with_point, cells.labour.with_point) == (
-            (line.parts_cents, 2),
-            (line.labour_cents, 2),
-        )
+ALIGNED_ROWS = [
+    ROW,
+    "C-1  6 Jul 2026 10:00  A-1  EUR   1.200,50  EUR  0,00  not yet  seal split",
+    "C-1  06/07/2026  4417  1.200,50 €  12,00 €  -  2 of 4",
+    "7 Jul 6, 2026  USD  £1  £2.5  2026-07-15",
+]
+
+
+@pytest.mark.parametrize("seed", ALIGNED_ROWS, ids=len)
+def test_the_short_cut_agrees_with_the_general_row_reader(seed):
+    rows = [Row(data.decode(errors="replace").strip(), 0, 1, 0) for data in mutants(seed.encode(), 4000)]
+    short = [cells for cells in map(read_aligned_row, rows) if cells]
+    assert 100 < len(short) < 3000
+    for cells in short:
+        assert cells == read_any_row(cells.row)
 
 
 @seeded

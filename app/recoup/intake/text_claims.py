@@ -28,9 +28,6 @@ _COLUMNS = "claim, repair date, part, parts, labour, notified date, finding"
 _MAX_HEAD_CHARS = 1_000  # everything before the finding
 _MAX_HEAD_WORDS = 20  # from the part to the notice date
 
-_ISO = r"([0-9]{4}-[0-9]{2}-[0-9]{2})"
-_DOLLARS = r"(\$ {0,40}+((?:[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[0-9]{1,12})\.[0-9]{2}))"
-_USUAL_ROW = regex(rf"(\S++) ++{_ISO} ++([0-9]\S*+) ++{_DOLLARS} ++{_DOLLARS} ++{_ISO}(?:  ++(.*))?")
 _HEADER = regex(
     r"claim(?: (?:id|no\.?|number|ref))? repair(?:ed| date)? part(?: (?:no\.?|number))? parts(?: cost)?"
     r" labou?r(?: cost)? noti(?:fied|ce)(?: date)?(?: teardown)?(?: findings?)?"
@@ -38,6 +35,15 @@ _HEADER = regex(
 _REPAIR_DATE = regex(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
 _NO_NOTICE = rf"[{DASHES}]{{1,3}}|not yet(?: notified)?|not notified|n/a"
 _NOTICE = regex(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
+_UNIT, _NUMBER, _GAP = r"(?-i:[$€£¥]|[A-Z]{3})", r"[0-9][0-9.,]{0,24}+", r" {2,80}+"
+_ALIGNED_ROW = regex(
+    rf"(?P<claim>\S{{1,100}}+) {{1,80}}+(?>(?P<repaired>{DATE_PATTERN})(?=\s))"
+    rf" {{1,80}}+(?P<part>\S{{1,100}}+)"
+    rf"{_GAP}(?P<parts>(?P<before>{_UNIT}) {{0,40}}+{_NUMBER}|{_NUMBER} (?P<after>{_UNIT}))"
+    rf"{_GAP}(?P<labour>(?P=before) {{0,40}}+{_NUMBER}|{_NUMBER} (?P=after))"
+    rf"{_GAP}(?>(?:(?P<notified>{DATE_PATTERN})|{_NO_NOTICE})(?!\S))(?P<finding>.*)",
+    re.IGNORECASE,
+)
 _WORD = regex(r"\S+")
 _WIDE_GAP = regex(r"\s\s|\t")
 _CELL = regex(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
@@ -65,22 +71,22 @@ def _is_header(text: str) -> bool:
 
 
 def _read_row(row: Row) -> ClaimCells:
-    cells = _read_usual_row(row) or read_any_row(row)
+    cells = read_aligned_row(row) or read_any_row(row)
+    if cells.notified_date is None and _REPAIR_DATE.match(f" {cells.finding[:60]} ", 1):  # a stray dash?
+        raise _two_ways(row)
     if ANOTHER_ROW.search(cells.finding):
         cause = f"the finding {shown(cells.finding)} seems to hold another claim; put each on its own line"
         raise Refusal("unreadable_row", cause, row.line)
     return cells
 
 
-def _read_usual_row(row: Row) -> ClaimCells | None:
-    """A short cut for the commonest form; `read_any_row` gives the same cells."""
-    match = _USUAL_ROW.fullmatch(row.text)
-    if match is None:
+def read_aligned_row(row: Row) -> ClaimCells | None:
+    """A short cut where wide gaps set apart two amounts in one form. `read_any_row` gives the same cells."""
+    cell = _ALIGNED_ROW.fullmatch(row.text)
+    if not (cell and (parts := parse_amount(cell["parts"])) and (labour := parse_amount(cell["labour"]))):
         return None
-    claim, repaired, part, parts_text, parts, labour_text, labour, notified, finding = match.groups("")
-    parts_amount = Amount(parts_text, False, "$", (int(parts.replace(",", "").replace(".", "")), 2), None)
-    labour_amount = Amount(labour_text, False, "$", (int(labour.replace(",", "").replace(".", "")), 2), None)
-    return ClaimCells(claim, repaired, part, parts_amount, labour_amount, notified, finding.strip(), row)
+    claim, repaired, part, notified, finding = cell.group("claim", "repaired", "part", "notified", "finding")
+    return ClaimCells(claim, repaired, part, parts, labour, notified, finding.strip(), row)
 
 
 def read_any_row(row: Row) -> ClaimCells:
@@ -90,12 +96,14 @@ def read_any_row(row: Row) -> ClaimCells:
         raise at_line(_diagnose(row.text), row.line)
     most = max(wide_cuts for wide_cuts, _ in ways)
     best = [cells for wide_cuts, cells in ways if wide_cuts == most]
-    cells = best[0]
-    stray_dash = cells.notified_date is None and _REPAIR_DATE.match(f" {cells.finding[:60]} ", 1)
-    if stray_dash or len({_meaning(other) for other in best}) > 1:
-        cause = f"the row {shown(row.text, 120)} can be read two ways; put two spaces between its columns"
-        raise Refusal("unreadable_row", cause, row.line)
-    return cells
+    if len({_meaning(cells) for cells in best}) > 1:
+        raise _two_ways(row)
+    return best[0]
+
+
+def _two_ways(row: Row) -> Refusal:
+    cause = f"the row {shown(row.text, 120)} can be read two ways; put two spaces between its columns"
+    return Refusal("unreadable_row", cause, row.line)
 
 
 def _meaning(cells: ClaimCells) -> tuple[object, ...]:
