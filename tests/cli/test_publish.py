@@ -1,9 +1,10 @@
 import json
+import signal
 import socket
 from pathlib import Path
 
 from tests.support.clients import read
-from tests.support.commands import recoup
+from tests.support.commands import recoup, started
 
 CASES = Path(__file__).parent.parent / "cases"
 SAMPLE = json.loads((CASES / "sample.json").read_text())
@@ -62,3 +63,13 @@ def test_no_broker_is_one_line_that_says_what_to_do():
     (line,) = result.stderr.splitlines()
     assert address in line
     assert "recoup broker" in line
+
+
+def test_ctrl_c_stops_the_sending(broker, prefix, kafka_env, tmp_path):
+    packets = tmp_path / "many.jsonl"
+    packets.write_text("\n".join(json.dumps(SAMPLE | {"packet_id": f"P-{n}"}) for n in range(20_000)))
+    with started("publish", packets, "--json", env=kafka_env) as publishing:
+        publishing.line("packet_id")
+        assert publishing.stop(signal.SIGINT) == 130
+        assert publishing.stderr == "recoup: interrupted; anything that was already sent stays sent\n"
+    assert 0 < len(read(broker.address, f"{prefix}.packets")) < 15_000

@@ -7,7 +7,7 @@ import pytest
 from recoup.core.errors import SetupError
 from recoup.kafka import clients, reading, writing
 from recoup.settings import Settings
-from tests.support.clients import produce
+from tests.support.clients import produce, read
 
 
 @pytest.mark.parametrize("opener", [clients.open_admin, clients.open_consumer, clients.open_producer])
@@ -53,6 +53,18 @@ def test_a_connection_that_never_closes_neither_hangs_nor_cancels_the_caller(
         return never
 
     assert asyncio.run(open_and_close()).cancelled()
+
+
+def test_a_writer_that_is_cancelled_while_it_makes_a_record_does_not_send_it(kafka_settings):
+    def records():
+        yield writing.Plain(None, b"wanted")
+        asyncio.current_task().cancel()  # as asyncio.run does on Ctrl-C
+        yield writing.Plain(None, b"unwanted")
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(writing.write_all(kafka_settings, "packets", records()))
+    stored = read(kafka_settings.broker, f"{kafka_settings.topic_prefix}.packets")
+    assert [message.value() for message in stored] == [b"wanted"]
 
 
 def test_a_broker_that_dies_fails_readers_and_writers_instead_of_hanging(private_broker, monkeypatch, caplog):

@@ -155,7 +155,8 @@ class _Session:
         target = await self._ends()
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(_until(lambda: self._has(target)), _HEARTBEAT_S)
+                async with asyncio.timeout(_HEARTBEAT_S):
+                    await _until(lambda: self._has(target))
                 on_caught_up()
                 await asyncio.sleep(_HEARTBEAT_S)
             applied, ends = self._applied, await self._ends()

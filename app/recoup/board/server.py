@@ -70,4 +70,5 @@ async def _head_start(feed: Feed, stopping: asyncio.Event) -> None:
     deadline = time.monotonic() + _HEAD_START_S
     while feed.status == "catching_up" and time.monotonic() < deadline and not stopping.is_set():
         with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), 0.05)
+            async with asyncio.timeout(0.05):
+                await stopping.wait()

@@ -10,7 +10,7 @@ import click
 
 from recoup.core.errors import SetupError
 
-_CLOSED_PIPE = 141
+_INTERRUPTED, _CLOSED_PIPE = 130, 141
 # Imports, a schedule's rows and a turn's decisions are many live objects with no cycles. At Python's
 # default the collector keeps walking them.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -47,10 +47,14 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
+        """For both of these, click would exit with 1, which means that an input was refused."""
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            os._exit(_CLOSED_PIPE)  # click would exit with 1, which means that an input was refused
+            os._exit(_CLOSED_PIPE)
+        except KeyboardInterrupt:
+            click.echo("recoup: interrupted; anything that was already sent stays sent", err=True)
+            sys.exit(_INTERRUPTED)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -47,7 +47,9 @@ async def write_all(
     async def settle_oldest() -> None:
         nonlocal window_bytes, written
         record, ack = window[0]
-        on_ack(record, await asyncio.wait_for(asyncio.shield(ack), ACK_TIMEOUT_S))
+        async with asyncio.timeout(ACK_TIMEOUT_S):
+            stored = await asyncio.shield(ack)
+        on_ack(record, stored)
         window.popleft()
         window_bytes -= len(record.value)
         written += 1
@@ -55,6 +57,7 @@ async def write_all(
     async with open_producer(settings, max_batch_size=256 * 1024) as producer:
         try:
             for record in records:
+                await asyncio.sleep(0)  # lets in a Ctrl-C that came while the record was being made
                 async with asyncio.timeout(ACK_TIMEOUT_S):
                     window.append((record, await producer.send(topic, record.value, record.key)))
                 window_bytes += len(record.value)

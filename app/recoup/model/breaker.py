@@ -67,4 +67,5 @@ class Breaker:
         """Briefly, so that the first burst after a recovery is not turned away."""
         if self._probe and (patience_s := self._probe_at + PROBE_PATIENCE_S - self._clock()) > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._probe.wait(), patience_s)
+                async with asyncio.timeout(patience_s):
+                    await self._probe.wait()

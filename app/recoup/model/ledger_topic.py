@@ -56,7 +56,8 @@ async def keep_ledger(
             yield
         finally:
             with suppress(TimeoutError):
-                await asyncio.wait_for(topic.acknowledged(), _LAST_WRITE_S)
+                async with asyncio.timeout(_LAST_WRITE_S):
+                    await topic.acknowledged()
 
 
 class SpendTopic:
