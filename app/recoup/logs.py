@@ -1,6 +1,7 @@
 """One JSON object a line on standard error. No key and no packet text is ever passed to a logger."""
 
 import logging
+import threading
 import traceback
 from datetime import UTC, datetime
 
@@ -45,6 +46,10 @@ class _JsonLines(logging.Formatter):
         return orjson.dumps(entry, default=str).decode()
 
 
+def _log_failed_thread(failure: threading.ExceptHookArgs) -> None:
+    logging.getLogger(__name__).error("a thread failed", exc_info=failure.exc_value)
+
+
 def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
@@ -53,3 +58,4 @@ def configure_logs(level: str) -> None:
     logging.basicConfig(level=max(logging.WARNING, getattr(logging, level.upper())), handlers=[handler])
     logging.getLogger("recoup").setLevel(level.upper())
     logging.captureWarnings(True)
+    threading.excepthook = _log_failed_thread

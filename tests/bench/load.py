@@ -33,7 +33,7 @@ def text_packet(number, supplier=None):
 
 
 def other_layout(number):
-    """Dates such as 06 Jul 2026 take neither of the text reader's short cuts."""
+    """With dates such as 06 Jul 2026, the general reader takes it. Its columns are still aligned."""
     return re.sub(
         rb"\d{4}-\d\d-\d\d",
         lambda day: f"{date.fromisoformat(day[0].decode()):%d %b %Y}".encode(),

@@ -15,6 +15,7 @@ from tests.memos.bench import SUPPLIERS, Bench, claims, held
 from tests.model.spending import PRICES
 from tests.support.commands import RECOUP, recoup
 from tests.support.fake_model import FakeModel, Reply
+from tests.support.faulty_start import with_fault
 from tests.support.packets import SUPPLIER, numbered, withdrawal
 from tests.support.workers import Stream, Worker, eventually, log_entries
 
@@ -24,10 +25,10 @@ class Memos(Stream):
         super().__init__(*arguments)
         self.bench = Bench()
 
-    def drafter(self, env=None):
+    def drafter(self, env=None, program=(RECOUP,)):
         drafter = Worker(self.env | (env or {}), self.folder / f"drafter-{len(self.workers)}")
         self.workers.append(drafter)
-        drafter.command = (RECOUP, "drafter", "--port", str(drafter.port))
+        drafter.command = (*program, "drafter", "--port", str(drafter.port))
         return drafter.start()
 
     def decide(self, *sources):
@@ -142,3 +143,10 @@ def test_a_model_writes_no_narrative_unless_asked_to(stream):
 def test_a_model_narrative_with_no_model_is_refused(kafka_env):
     result = recoup("drafter", env=kafka_env | {"RECOUP_NARRATIVE": "model"})
     assert (result.returncode, result.stderr) == (2, "recoup: RECOUP_NARRATIVE: `model` needs RECOUP_MODEL\n")
+
+
+def test_a_failed_metadata_refresh_at_start_does_not_leave_the_drafter_idle(stream):
+    drafter = stream.drafter(program=with_fault("first_refresh"))
+    stream.decide(numbered(1))
+    assert len(stream.memos()) == 1
+    assert "fault injected" in drafter.log

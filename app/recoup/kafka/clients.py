@@ -53,6 +53,19 @@ def connection_options(settings: Settings) -> dict[str, Any]:
     )
 
 
+def group_options(settings: Settings, group: str) -> dict[str, Any]:
+    """What a consumer needs to join this group of ours."""
+    session_ms = int(settings.session_timeout_s * 1000)
+    return {
+        "group_id": f"{settings.topic_prefix}.{group}",
+        "session_timeout_ms": session_ms,
+        "heartbeat_interval_ms": min(session_ms // 4, 1000),
+        # aiokafka does not retry a refresh that failed or missed a new topic. Until the next one, the
+        # group's leader assigns that topic to nobody, and every member idles as if all were well.
+        "metadata_max_age_ms": 5000,
+    }
+
+
 def unreachable(settings: Settings) -> SetupError:
     return SetupError(
         f"no Kafka broker answers at {settings.broker}. "
@@ -68,6 +81,8 @@ def denied(settings: Settings, resource: str) -> Denied:
 
 
 def refusal(settings: Settings, error: KafkaError) -> SetupError:
+    if isinstance(error, _NO_CONNECTION):
+        return unreachable(settings)
     if kind := _DENIALS.get(type(error)):
         named = [each for arg in error.args for each in (arg if isinstance(arg, set) else [arg])]
         return denied(settings, f"{kind} {', '.join(sorted(map(str, named)))}" if named else f"a {kind}")
@@ -130,8 +145,6 @@ async def _running(
     try:
         await _connect(settings, start)
         yield
-    except _NO_CONNECTION:
-        raise unreachable(settings) from None
     except KafkaError as error:
         raise refusal(settings, error) from None
     finally:

@@ -13,7 +13,7 @@ from aiokafka import TopicPartition
 
 from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
-from recoup.kafka.clients import open_consumer, open_producer
+from recoup.kafka.clients import group_options, open_consumer, open_producer
 from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import ensure_topics, topic_name
 from recoup.memos.drafter import Drafter, DrafterMetrics, Outlet
@@ -115,12 +115,7 @@ async def _serve_probes(
 async def _open_feeds(
     stack: AsyncExitStack, settings: Settings, counts: dict[str, int], store: Store
 ) -> tuple[Feed, Feed]:
-    session_ms = int(settings.session_timeout_s * 1000)
-    group = {
-        "group_id": topic_name(settings, "drafter"),
-        "session_timeout_ms": session_ms,
-        "heartbeat_interval_ms": min(session_ms // 3, 1000),
-    }
+    group = group_options(settings, "drafter")
     # A short wait, because a request for the end offsets queues behind the fetch in hand.
     history = await stack.enter_async_context(open_consumer(settings, fetch_max_wait_ms=POLL_MS))
     history.assign(

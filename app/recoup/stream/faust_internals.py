@@ -96,6 +96,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self._assignor = app.assignor
         return AIOKafkaConsumer(partition_assignment_strategy=[app.assignor], **app.consumer_options)
 
+    def on_crash(self, msg: str, *fmt: Any, **kwargs: Any) -> None:
+        """Faust logs the crash. This would print it again, as a traceback among the JSON lines."""
+
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
         """A commit that fails costs a replay at worst, so it is tried again rather than fatal."""
         try:
@@ -219,7 +222,8 @@ class LedgerConsumer(driver.Consumer):
     async def _watch_group(self) -> None:
         """aiokafka tells of a fatal error in the group only when it is asked."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._vacated.wait(), _ERROR_CHECK_S)
+            async with asyncio.timeout(_ERROR_CHECK_S):
+                await self._vacated.wait()
         await self._thread.call_thread(self._thread.raise_group_errors)
 
     async def _restore_table(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from faust.types import StreamT, TopicT
 
-from recoup.kafka.clients import connection_options
+from recoup.kafka.clients import connection_options, group_options
 from recoup.settings import Settings
 from recoup.stream.assignment import Assignments
 from recoup.stream.faust_internals import StateTable, StreamApp, fetch_of
@@ -87,16 +87,14 @@ def build_app(settings: Settings, outlets: Outlets, assignments: Assignments, fo
 
 
 def _consumer_options(settings: Settings) -> dict[str, Any]:
-    session_ms = int(settings.session_timeout_s * 1000)
-    return connection_options(settings) | {
-        "group_id": f"{settings.topic_prefix}.worker",
+    return {
+        **connection_options(settings),
+        **group_options(settings, "worker"),
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
         "isolation_level": "read_committed",
-        "session_timeout_ms": session_ms,
-        "heartbeat_interval_ms": min(session_ms // 4, 1000),
         "rebalance_timeout_ms": 30_000,
-        "request_timeout_ms": max(40_000, session_ms + 5000),
+        "request_timeout_ms": max(40_000, int(settings.session_timeout_s * 1000) + 5000),
         # It is polled only to recover the table. The health check says when a worker is stuck.
         "max_poll_interval_ms": 2**31 - 1,
         **FETCH_OPTIONS,
