@@ -12,7 +12,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 chaos: $(INSTALLED)
-	CHAOS_PACKETS=20000 CHAOS_FAULTS=20 $(BIN)/pytest --capture=no tests/chaos $(ARGS)
+	CHAOS_PACKETS=20000 CHAOS_FAULTS=20 $(BIN)/pytest --capture=no -m "" tests/chaos $(ARGS)
 
 model: $(INSTALLED)
 	@$(BIN)/python -m evals.model.serve $(MODEL_SIZE:%=--size %) $(MODEL_PORT:%=--port %) $(MODEL_THREADS:%=--threads %)

@@ -13,23 +13,17 @@ from recoup.kafka.partitioning import partition_for
 from recoup.kafka.topics import ensure_topics
 from tests.memos.bench import SUPPLIERS, Bench, claims, held
 from tests.model.spending import PRICES
-from tests.support.commands import RECOUP, recoup
+from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.faulty_start import with_fault
 from tests.support.packets import SUPPLIER, numbered, withdrawal
-from tests.support.workers import Stream, Worker, eventually, log_entries
+from tests.support.workers import Stream, eventually, log_entries
 
 
 class Memos(Stream):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.bench = Bench()
-
-    def drafter(self, env=None, program=(RECOUP,)):
-        drafter = Worker(self.env | (env or {}), self.folder / f"drafter-{len(self.workers)}")
-        self.workers.append(drafter)
-        drafter.command = (*program, "drafter", "--port", str(drafter.port))
-        return drafter.start()
 
     def decide(self, *sources):
         return self.publish(*map(self.bench.decide, sources))

@@ -6,9 +6,9 @@ import subprocess
 import time
 import urllib.error
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import clients
@@ -108,6 +108,12 @@ class Stream:
         self.workers.append(worker)
         return worker.start(wait)
 
+    def drafter(self, env=None, program=(RECOUP,)):
+        drafter = Worker(self.env | (env or {}), self.folder / f"drafter-{len(self.workers)}")
+        self.workers.append(drafter)
+        drafter.command = (*program, "drafter", "--port", str(drafter.port))
+        return drafter.start()
+
     def run(self, *arguments, env=None):
         return recoup(*arguments, env=self.env | (env or {}))
 
@@ -147,7 +153,11 @@ class Stream:
     def settle(self, timeout_s=60):
         """Waits until everything published so far has been decided."""
         for name in ("register", "reviews", "verdicts", "packets", "cases"):
-            eventually(lambda name=name: self.uncommitted(name) == 0, timeout_s, f"{name} to be committed")
+            eventually(lambda name=name: self._is_committed(name), timeout_s, f"{name} to be committed")
+
+    def _is_committed(self, name):
+        with suppress(KafkaException):  # a leader or the group's coordinator is moving
+            return self.uncommitted(name) == 0
 
 
 def log_entries(worker):
