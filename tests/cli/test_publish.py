@@ -58,7 +58,9 @@ def test_no_broker_is_one_line_that_says_what_to_do():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
-        result = recoup("publish", CASES / "sample.txt", env={"RECOUP_BROKER": address, "PYTHONDEVMODE": 1})
+        # Warnings show a socket left open. Dev mode would too, but it also reports a busy machine.
+        env = {"RECOUP_BROKER": address, "PYTHONWARNINGS": "default"}
+        result = recoup("publish", CASES / "sample.txt", env=env)
     assert (result.returncode, result.stdout) == (2, "")
     (line,) = result.stderr.splitlines()
     assert address in line
