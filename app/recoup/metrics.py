@@ -14,7 +14,8 @@ from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
 from recoup.core.errors import RefusalReason
-from recoup.core.messages import Decision, ModelReport
+from recoup.core.headline import Headline
+from recoup.core.messages import ModelReport
 from recoup.core.reading import Tokens
 from recoup.core.spend import Reason
 from recoup.core.vocabulary import AlertKind, Exclusion, Memo, ProposalFault
@@ -66,7 +67,7 @@ class Metrics:
         )
         self._start_at_zero()
 
-    def decided(self, decision: Decision) -> None:
+    def decided(self, decision: Headline) -> None:
         self._decisions(decision["exclusion"], decision["outcome"], decision["memo"]).inc()
         self._recent.add_memo(decision["exclusion"], decision["memo"])
 

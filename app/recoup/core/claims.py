@@ -15,23 +15,23 @@ _MAX_REMEMBERED = 20_000
 class _Rolls(dict[ClaimKey, Roll]):
     """One supplier's, each loaded when it is first asked for."""
 
+    __slots__ = ("_state", "prefix")
+
     def __init__(self, state: State, supplier: str) -> None:
-        self._state, self._prefix = state, ("claim", supplier)
+        self._state = state
+        self.prefix: Key = ("claim", supplier)  # a roll's key is this and its claim
 
     def __missing__(self, claim: ClaimKey) -> Roll:
-        roll = self[claim] = load_roll(self._state, self.key(claim))
+        roll = self[claim] = load_roll(self._state, self.prefix + claim)
         return roll
 
     def enrol(self, claim: ClaimKey, packet: str) -> None:
         if packet not in (roll := self[claim])["items"]:
-            enrol(self._state, self.key(claim), roll, packet)
+            enrol(self._state, self.prefix + claim, roll, packet)
 
     def store(self, claims: Iterable[ClaimKey]) -> None:
         for claim in dict.fromkeys(claims):
-            self._state.put(self.key(claim), self[claim])
-
-    def key(self, claim: ClaimKey) -> Key:
-        return self._prefix + claim
+            self._state.put(self.prefix + claim, self[claim])
 
 
 class Claims:
@@ -92,7 +92,7 @@ class Claims:
         for claim in changed_hands:
             roll = self._rolls[claim]
             if roll["pages"]:
-                agenda.add_roll(self._supplier, self._rolls.key(claim))
+                agenda.add_roll(self._supplier, self._rolls.prefix + claim)
             elif roll["items"] != [self._packet]:
                 others.update(dict.fromkeys(roll["items"]))
         waiting = [packet for packet in others if packet != self._packet]

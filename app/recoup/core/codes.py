@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, get_args
+from dataclasses import dataclass
+from typing import get_args
 
 from recoup.core.names import plain
 from recoup.core.patterns import regex
@@ -21,7 +22,8 @@ _REFERENCE = re.compile(r"[^\W_]++-\d")  # "CID-4471" is a reference number, not
 _MARK_IN_CAPITALS = re.compile(rf"{_WORD_START}ROLLED-UP{_WORD_END}")
 
 
-class Coding(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Coding:
     fault: FindingClass | None  # the teardown's verdict; never `rolled_up_line`
     rolled_up: bool  # marked as several claims in one row
     roll_up_words: str | None  # a roll-up code that stands where it is not the mark

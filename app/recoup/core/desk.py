@@ -18,6 +18,7 @@ from recoup.core.claims import Claims
 from recoup.core.errors import Refusal
 from recoup.core.events import Reviewed, Upheld
 from recoup.core.figure import ClaimKey, compute_figure
+from recoup.core.headline import Headline, headline_of
 from recoup.core.messages import Alert, Decision
 from recoup.core.names import fold
 from recoup.core.packet import Packet, Withdrawal
@@ -36,11 +37,19 @@ PacketKey = tuple[str, str]  # folded supplier and packet id
 
 
 class Issued(NamedTuple):
+    """Holds the decision as bytes: hundreds wait for one commit, and as objects they crowd the cache."""
+
     key: PacketKey
-    decision: Decision
+    headline: Headline
     record: bytes  # the decision as it is published
     alerts: list[Alert]
     cause: Position | None  # the packet record that caused it, if one did
+
+    @property
+    def decision(self) -> Decision:
+        """Parsed at each use."""
+        decision: Decision = orjson.loads(self.record)
+        return decision
 
 
 class _Answer(NamedTuple):
@@ -170,7 +179,9 @@ class Desk:
         if summary is None:
             return None
         case.last = summary
-        return Issued(key, decision, orjson.dumps(decision), alerts_for(decision, superseded), cause)
+        return Issued(
+            key, headline_of(decision), orjson.dumps(decision), alerts_for(decision, superseded), cause
+        )
 
     def _answer(self, case: Case, claims: Claims) -> _Answer:
         current, policy = case.current, self._policy

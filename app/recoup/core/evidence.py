@@ -33,33 +33,33 @@ def weigh(
 ) -> Evidence:
     """`rivals` names the other packet that holds each contested claim."""
     evidence = Evidence([], [], [])
+    agreement, period = packet.agreement, packet.period
+    window_days = agreement.notice_window_days if agreement else None
     for working in figure.workings:
         proposal = accepted.get(working.index)
         read_exclusion = _read_exclusion(working, proposal)
         trusted = trust_model and read_exclusion is not None
-        evidence.lines.append(_line(packet, working, proposal, read_exclusion, trusted))
+        evidence.lines.append(_line(working, window_days, proposal, read_exclusion, trusted))
         for reason in working.unsettled:
             if not (trusted and reason == "uncoded_finding"):
-                evidence.questions.append(questions.unsettled(reason, working, packet.agreement, proposal))
+                evidence.questions.append(questions.unsettled(reason, working, agreement, proposal))
         if sign := _unmarked_roll_up(working):
             evidence.questions.append(questions.possible_roll_up(working, sign))
         if working.counted and working.key in rivals:
             evidence.questions.append(questions.held_elsewhere(working, rivals[working.key]))
         if proposal:
             _note_disagreement(evidence, working, proposal)
-        if packet.period and not packet.period.first <= working.line.repair_date <= packet.period.last:
+        if period and not period.first <= working.line.repair_date <= period.last:
             text = f"the repair on {working.line.repair_date} is outside the claim period."
             evidence.warnings.append(_caution(working, "outside_claim_period", text))
     return evidence
 
 
 def location(place: Place) -> Location:
-    if place.start is not None and place.end is not None:
-        found: Location = {"start": place.start, "end": place.end}
-        if place.line is not None:
-            found["line"] = place.line
-        return found
-    return {"file": place.file or "", "sheet": place.sheet, "row": place.row or 0}
+    _, start, end, line, file, sheet, row = place
+    if start is None or end is None:
+        return {"file": file or "", "sheet": sheet, "row": row or 0}
+    return {"start": start, "end": end} if line is None else {"start": start, "end": end, "line": line}
 
 
 def _read_exclusion(working: Working, proposal: Proposal | None) -> LineExclusion | None:
@@ -100,34 +100,34 @@ def _basis(working: Working, proposal: Proposal | None, read_exclusion: LineExcl
 
 
 def _line(
-    packet: Packet,
     working: Working,
+    window_days: int | None,
     proposal: Proposal | None,
     read_exclusion: LineExclusion | None,
     trusted: bool,
 ) -> DecisionLine:
-    line, notified = working.line, working.line.notified_date
-    exclusions = list(working.exclusions)
+    claim, repaired, part, parts_cents, labour_cents, notified, finding, place = working.line
+    exclusions = [*working.exclusions]
     if read_exclusion:
         exclusions.append(read_exclusion)
     if working.labour_barred:
         exclusions.append("labour_not_recoverable")
-    exclusions.sort(key=EXCLUSION_ORDER.index)
+    if len(exclusions) > 1:
+        exclusions.sort(key=EXCLUSION_ORDER.index)
     pending = not (working.counted or working.exclusions or trusted)
-    deadline = questions.notice_deadline(line, packet.agreement) if packet.agreement else None
     return {
         "index": working.index,
-        "claim": line.claim,
-        "part": line.part,
-        "repair_date": _iso(line.repair_date),
+        "claim": claim,
+        "part": part,
+        "repair_date": _iso(repaired),
         "notified_date": _iso(notified) if notified else None,
-        "notice_days": (notified - line.repair_date).days if notified else None,
-        "notice_deadline": _iso(deadline) if deadline else None,
-        "finding": line.finding,
+        "notice_days": (notified - repaired).days if notified else None,
+        "notice_deadline": None if window_days is None else questions.notice_deadline(repaired, window_days),
+        "finding": finding,
         "code": working.code,
         "reviewed_as": working.reviewed_as,
-        "parts_cents": line.parts_cents,
-        "labour_cents": line.labour_cents,
+        "parts_cents": parts_cents,
+        "labour_cents": labour_cents,
         "parts_share_cents": working.parts_share_cents,
         "labour_share_cents": working.labour_share_cents,
         "counted": working.counted,
@@ -135,8 +135,8 @@ def _line(
         "pending_cents": working.worth_cents if pending else 0,
         "exclusions": exclusions,
         "basis": _basis(working, proposal, read_exclusion),
-        "source": location(line.place),
-        "quote": line.place.quote if exclusions else None,
+        "source": location(place),
+        "quote": place.quote if exclusions else None,
     }
 
 

@@ -1,6 +1,6 @@
 """The figure: which lines count and what each is worth. Nothing here sees the register or a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from recoup.core.codes import Codebook, Coding
@@ -43,9 +43,10 @@ class Figure(NamedTuple):
 
 
 def compute_figure(packet: Packet, codebook: Codebook, rulings: Rulings = NO_RULINGS) -> Figure:
-    coverage = _Coverage(packet.agreement.covered_parts if packet.agreement else ())
+    agreement = packet.agreement
+    coverage = _Coverage(agreement.covered_parts if agreement else ())
     workings = [
-        _work_out(_coded(index, line, codebook, rulings), packet.agreement, coverage)
+        _work_out(_coded(index, line, codebook, rulings), agreement, coverage)
         for index, line in enumerate(packet.lines)
     ]
     _mark_repeats(workings, rulings)
@@ -77,7 +78,7 @@ def _coded(index: int, line: ClaimLine, codebook: Codebook, rulings: Rulings) ->
     if recoded == "rolled_up_line":
         coding = Coding(None, True, None)
     elif recoded:
-        coding = written._replace(fault=recoded)
+        coding = replace(written, fault=recoded)
     return Working(index, line, (fold(line.claim), fold(line.part)), written.code, recoded, coding, [], [])
 
 
@@ -124,6 +125,8 @@ def _test_notice(working: Working, agreement: Agreement) -> None:
 
 
 def _mark_repeats(workings: list[Working], rulings: Rulings) -> None:
+    if len({working.key for working in workings}) == len(workings):
+        return
     unreversed: dict[ClaimKey, tuple[int, int]] = {}
     for working in workings:
         line = working.line

@@ -26,6 +26,8 @@ class Screened(NamedTuple):
 
 def screen(proposals: Sequence[Proposal], lines: Sequence[ClaimLine], floor: float) -> Screened:
     rejected: list[tuple[Proposal, ProposalFault]] = []
+    if not proposals:
+        return Screened({}, rejected)
     passed: dict[int, dict[ProposedClass, Proposal]] = defaultdict(dict)
     for proposal in proposals:
         if proposal.line is None or not 0 <= proposal.line < len(lines):

@@ -1,6 +1,7 @@
 """Money is an integer count of a currency's smallest unit, called cents whatever the currency."""
 
 from decimal import Decimal
+from functools import lru_cache
 
 # 10,000 lines at this bound still sum inside 64 bits.
 MAX_AMOUNT_CENTS = 10**13
@@ -10,6 +11,7 @@ _DECIMALS = {
     **dict.fromkeys("BHD IQD JOD KWD LYD OMR TND".split(), 3),  # noqa: SIM905
 }
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
+_ratio = lru_cache(maxsize=256)(Decimal.as_integer_ratio)
 
 
 def decimals(currency: str) -> int:
@@ -19,7 +21,7 @@ def decimals(currency: str) -> int:
 
 def share_of(cents: int, share_pct: Decimal) -> int:
     """Floor the share of the amount's size, so that a reversal cancels its claim exactly."""
-    numerator, denominator = share_pct.as_integer_ratio()
+    numerator, denominator = _ratio(share_pct)
     worth = abs(cents) * numerator // (denominator * 100)
     return worth if cents >= 0 else -worth
 

@@ -16,6 +16,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,7 +49,8 @@ class Match(NamedTuple):
     end: int
 
 
-class _Step(NamedTuple):
+@dataclass(slots=True, eq=False)
+class _Step:
     """The slots filled after some token. Arithmetic on thousands of bits is slow, so steps are kept."""
 
     filled: int

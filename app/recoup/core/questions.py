@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from recoup.core.figure import Working
 from recoup.core.messages import Question, Review
 from recoup.core.money import format_money
-from recoup.core.packet import Agreement, ClaimLine, Credit, Packet
+from recoup.core.packet import Agreement, Credit, Packet
 from recoup.core.reading import Proposal
 from recoup.core.vocabulary import QuestionReason
 
@@ -23,9 +24,9 @@ class DroppedClaim(NamedTuple):
     worth_cents: int
 
 
-def notice_deadline(line: ClaimLine, agreement: Agreement) -> date:
-    last_day = line.repair_date.toordinal() + agreement.notice_window_days
-    return date.fromordinal(min(last_day, _LAST_DAY))
+@lru_cache(maxsize=4096)
+def notice_deadline(repaired: date, window_days: int) -> str:
+    return date.fromordinal(min(repaired.toordinal() + window_days, _LAST_DAY)).isoformat()
 
 
 def unsettled(
@@ -39,10 +40,8 @@ def unsettled(
             hint = f" {proposes(proposal)}" if proposal else ""
             text = f"the finding {state}.{hint} Recode it in a review, or code it {_RESEND}."
         case "not_notified" if agreement:
-            text = (
-                f"no notice date. The last day for notice is {notice_deadline(line, agreement)}. "
-                f"Add the notice date {_RESEND}."
-            )
+            deadline = notice_deadline(line.repair_date, agreement.notice_window_days)
+            text = f"no notice date. The last day for notice is {deadline}. Add the notice date {_RESEND}."
         case "notice_before_repair":
             text = (
                 f"notice on {line.notified_date} is before the repair on {line.repair_date}. "

@@ -63,8 +63,9 @@ class Roll(TypedDict):
 
 
 def load_roll(state: State, key: Key) -> Roll:
-    roll: Roll | None = state.get(key)
-    return roll or {"pages": 0, "items": []}
+    record = state.read(key)
+    roll: Roll = {"pages": 0, "items": []} if record is None else unpack(record)
+    return roll
 
 
 def enrol(state: State, key: Key, roll: Roll, item: str) -> None:

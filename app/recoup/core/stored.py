@@ -119,7 +119,10 @@ def _plain(value: object) -> object:
 def _flat(submitted: Submitted) -> tuple[object, ...]:
     """As plain tuples, which orjson writes without calling back into Python."""
     packet, sha256, position, reading = submitted
-    lines = [(*line[:-1], line.place[:]) for line in packet.lines]
+    lines = [
+        (claim, repaired, part, parts, labour, notified, finding, place[:])
+        for claim, repaired, part, parts, labour, notified, finding, place in packet.lines
+    ]
     return (*packet[:_LINES], lines, *packet[_LINES + 1 :]), sha256, position[:], reading
 
 

@@ -207,12 +207,12 @@ class DecideStage:
 
     def _count(self, issued: Issued, now: float) -> None:
         metrics = self._wiring.metrics
-        metrics.decided(issued.decision)
+        metrics.decided(issued.headline)
         for alert in issued.alerts:
             metrics.alerted(alert["kind"])
         if issued.cause:
             metrics.packet_latency(now - issued.cause.append_time_ms / 1000)
-            if report := issued.decision["model"]:
+            if report := issued.headline["model"]:
                 metrics.proposals(report)
 
     async def _idle(self) -> None:
