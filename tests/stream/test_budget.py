@@ -103,3 +103,14 @@ def test_only_todays_spend_counts_and_a_packet_sent_again_gets_the_reading_it_mi
         assert stream.decision("SRP-1", version=2)["model"]["status"] == "ok"
     [alert] = spent_alerts(stream)
     assert f"$0.10 for {today}" in alert["message"]
+
+
+def test_a_starting_worker_raises_the_alert_that_a_dead_one_owed(stream, tmp_path):
+    today = datetime.now(UTC).date().isoformat()
+    asyncio.run(ensure_topics(Settings(broker=stream.address, topic_prefix=stream.prefix), ["spend"]))
+    stream.send("spend", reservation(today, 10**9 + 1))
+    with FakeModel() as model:
+        stream.worker(budget_env(model, tmp_path, "0.1"))
+        [alert] = stream.values("alerts", 1)
+        stream.values("spend", until=lambda entries: entries and entries[-1]["kind"] == "alerted")
+    assert alert["kind"] == "budget_spent"

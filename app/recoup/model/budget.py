@@ -63,11 +63,15 @@ class Budget:
             if not verdict.done():
                 verdict.set_result(entry["entry_id"] in day.granted)
 
-    def recovered(self) -> None:
-        """Call once the day so far has been observed: its first refusal's worker may have died too soon."""
-        day = self._days[self.today]
+    async def raise_missed_alert(self) -> None:
+        """Run once the day so far has been observed: its first refusal's worker may have died too soon."""
+        today = self.today
+        day = self._days[today]
         if day.first_refused and not day.alerted:
-            self._raise_alert(self.today)
+            # That worker may instead be alive, and yet to read its refusal back.
+            await asyncio.sleep(READ_BACK_TIMEOUT_S)
+            if not day.alerted:
+                self._raise_alert(today)
 
     async def reserve(self, micro_usd: int) -> Stamp | None:
         """The granted reservation, or None if none is needed. Raises Withheld."""

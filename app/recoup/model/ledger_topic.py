@@ -52,6 +52,7 @@ async def keep_ledger(
             except TimeoutError:
                 raise unreachable(settings) from None
             watch(asyncio.create_task(_follow(consumer, budget)))
+            stack.callback(asyncio.create_task(budget.raise_missed_alert()).cancel)
         try:
             yield
         finally:
@@ -116,7 +117,6 @@ async def _read_today(consumer: AIOKafkaConsumer, partition: TopicPartition, bud
         while await consumer.position(partition) < end:
             if await _observe_some(consumer, budget):
                 stall.reschedule(loop.time() + STALL_TIMEOUT_S)
-    budget.recovered()
 
 
 async def _follow(consumer: AIOKafkaConsumer, budget: "Budget") -> None:
