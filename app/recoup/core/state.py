@@ -63,9 +63,8 @@ class Roll(TypedDict):
 
 
 def load_roll(state: State, key: Key) -> Roll:
-    record = state.read(key)
-    roll: Roll = {"pages": 0, "items": []} if record is None else unpack(record)
-    return roll
+    roll: Roll | None = state.get(key)
+    return roll or {"pages": 0, "items": []}
 
 
 def enrol(state: State, key: Key, roll: Roll, item: str) -> None:
