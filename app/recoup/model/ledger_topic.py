@@ -39,9 +39,13 @@ async def keep_ledger(
     """Enters once the day's spend so far is known. End all calls before leaving: they write entries too."""
     budget.log = topic = SpendTopic(settings, publisher, metrics)
 
+    def report_failure(task: "asyncio.Task[None]") -> None:
+        if not task.cancelled() and (error := task.exception()):
+            fail(error)
+
     def watch(task: "asyncio.Task[None]") -> None:
         stack.callback(task.cancel)
-        task.add_done_callback(lambda done: None if done.cancelled() else fail(done.exception()))
+        task.add_done_callback(report_failure)
 
     async with AsyncExitStack() as stack:
         watch(asyncio.create_task(topic.run()))
@@ -52,7 +56,7 @@ async def keep_ledger(
             except TimeoutError:
                 raise unreachable(settings) from None
             watch(asyncio.create_task(_follow(consumer, budget)))
-            stack.callback(asyncio.create_task(budget.raise_missed_alert()).cancel)
+            watch(asyncio.create_task(budget.raise_missed_alert()))
         try:
             yield
         finally:
