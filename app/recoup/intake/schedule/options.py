@@ -1,7 +1,7 @@
 """What the user says about a schedule's files. Light enough to import at start-up."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recoup.intake.dates import DateOrder
 
@@ -16,6 +16,9 @@ class Options(NamedTuple):
     date_order: DateOrder | None = None
     revision: int = 0
     sheets: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal_mark: Literal[".", ","] | None = None
+    ignored_columns: tuple[str, ...] = ()  # headings that the user says change nothing
 
 
 class BadOption(Exception):

@@ -15,7 +15,8 @@ from recoup.intake.schedule.layouts import AGREEMENTS, CLAIMS, CREDITS, Layout
 from recoup.intake.schedule.options import File, Options
 from recoup.intake.schedule.packing import pack
 from recoup.intake.schedule.preview import Preview, notices, preview
-from recoup.intake.schedule.table import Table, read_table
+from recoup.intake.schedule.sheets import read_table
+from recoup.intake.schedule.table import Table
 from recoup.intake.schedule.totals import Summand, check_totals
 from recoup.intake.schedule.values import Values
 

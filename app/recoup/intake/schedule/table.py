@@ -1,10 +1,9 @@
-"""One file as records: finds each sheet's header, and sets titles, notes and totals apart from the rows."""
+"""One file as records: sets titles, notes and totals apart from the rows."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from pathlib import PureWindowsPath
+from itertools import chain
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
@@ -13,17 +12,13 @@ from recoup.core.packet import Place
 from recoup.intake.amounts import parse_amount
 from recoup.intake.currencies import units_in
 from recoup.intake.dates import is_date, read_serial
-from recoup.intake.decoding import decode, wrong_kind
 from recoup.intake.fields import shown
-from recoup.intake.files import MAX_FILE_BYTES, oversized_file
-from recoup.intake.schedule.columns import MAX_TITLE_ROWS, Column, Matcher
-from recoup.intake.schedule.delimited import delimited_sheet, holds_a_row
+from recoup.intake.schedule.columns import Column, Matcher
+from recoup.intake.schedule.delimited import holds_a_row
 from recoup.intake.schedule.faults import BadRows, Faults
 from recoup.intake.schedule.grid import MAX_ROWS, Row, Sheet, too_many_rows
 from recoup.intake.schedule.layouts import Layout
-from recoup.intake.schedule.options import File
 
-_MIN_HEADER_FIELDS = 3
 _MAX_NOTE_CELLS = 3
 _TOTAL = re.compile(
     r"\b(?:(?:sub|grand)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|(?:gesamt)?ergebnis|totaal|totale)\b"
@@ -78,87 +73,18 @@ class NoHeader(Refusal):
     """The file is not a table of the kind that was looked for."""
 
 
-def is_workbook(data: bytes) -> bool:
-    return data.startswith(b"PK\x03\x04")
-
-
-def base_name(name: str) -> str:
-    """So that a packet's bytes do not depend on the folder it was read from."""
-    return PureWindowsPath(name).name.encode(errors="replace").decode()[:255]
-
-
-def read_table(file: File, matcher: Matcher, wanted_sheets: tuple[str, ...] = ()) -> Table:
-    """Reads the wanted sheets, or else every visible one that has this table's header."""
-    name = base_name(file.name)
-    table = Table(matcher.layout, name, Faults(name))
-    wanted = set(map(fold, wanted_sheets)) if is_workbook(file.data) else set()
-    sheets = _sheets(file.data, matcher)
-    if missing := wanted - {fold(sheet.name or "") for sheet in sheets}:
-        names = ", ".join(shown(sheet.name or "") for sheet in sheets)
-        raise Refusal(
-            "missing_field", f"there is no sheet {shown(min(missing))}; give --sheet one of {names}"
-        )
-    near_miss = None
-    for sheet in sheets:
-        is_read = fold(sheet.name or "") in wanted if wanted else not sheet.hidden
-        try:
-            if is_read:
-                _read_sheet(table, sheet, matcher)
-        except _NearMiss as refusal:
-            if wanted:
-                raise
-            is_read, near_miss = False, near_miss or refusal
-        if sheet.name and (not is_read or not table.headers or table.headers[-1].sheet != sheet.name):
-            table.unread_sheets.append(sheet.name)
-    if not table.headers:
-        raise near_miss or _no_header(table)
-    return table
-
-
-class _NearMiss(NoHeader):
+class NearMiss(NoHeader):
     """A header with some of the columns, but none that names or dates a row: often a summary."""
 
 
-def _sheets(data: bytes, matcher: Matcher) -> list[Sheet]:
-    if len(data) > MAX_FILE_BYTES:
-        raise oversized_file()
-    if is_workbook(data):
-        from recoup.intake.schedule.workbook import workbook_sheets  # brings in openpyxl
-
-        return workbook_sheets(data)
-    text = decode(data)
-    if not text or text.isspace():
-        raise Refusal("empty", "the file is empty; it needs at least a header row")
-    if re.match(r"\s*<(?:\?xml|!doctype|html|table)", text, re.IGNORECASE):
-        raise wrong_kind("a web page or XML")
-    return [delimited_sheet(text, matcher.score)]
-
-
-def _no_header(table: Table) -> NoHeader:
-    needed = ", ".join(each.name for each in table.layout.fields if each.required)
-    option = f"--map {table.layout.prefix}FIELD=COLUMN"
-    hidden = "; a hidden sheet is not read" if table.unread_sheets else ""
-    cause = (
-        f"no header row of {table.layout.name} was found{hidden}; name the columns {needed}, or use {option}"
-    )
-    return NoHeader("not_a_packet", cause)
-
-
-def _read_sheet(table: Table, sheet: Sheet, matcher: Matcher) -> None:
-    head, scores = [], []
-    for row in islice(sheet.rows, MAX_TITLE_ROWS):
-        head.append(row)
-        scores.append(matcher.score(row.cells))
-        if scores[-1] >= len(matcher.layout.fields) - _MIN_HEADER_FIELDS:
-            break
-    if max(scores, default=0) < _MIN_HEADER_FIELDS:
-        return
-    at = scores.index(max(scores))
-    header = _header(table, sheet, head[at], head[:at], matcher)
+def add_sheet(
+    table: Table, sheet: Sheet, heading: Row, above: list[Row], below: Iterator[Row], matcher: Matcher
+) -> None:
+    header = _header(table, sheet, heading, above, matcher)
     table.headers.append(header)
-    above = [row for row in head[:at] if _has_values(_cells(row, header), table.layout)]
-    titles = {row.quote for row in head[:at]} - {row.quote for row in above}
-    _sort_rows(table, header, chain(above, head[at + 1 :], sheet.rows), titles)
+    misplaced = [row for row in above if _has_values(_cells(row, header), table.layout)]
+    titles = {row.quote for row in above} - {row.quote for row in misplaced}
+    _sort_rows(table, header, chain(misplaced, below), titles)
 
 
 def _header(table: Table, sheet: Sheet, row: Row, titles: list[Row], matcher: Matcher) -> Header:
@@ -170,7 +96,7 @@ def _header(table: Table, sheet: Sheet, row: Row, titles: list[Row], matcher: Ma
         listing.append(f"its columns are {', '.join(shown(cell) for cell in row.cells[:60] if cell)}")
         if matcher.names_rows(row.cells):
             raise BadRows(refusal.reason, listing) from None
-        raise _NearMiss(refusal.reason, " | ".join(listing)) from None
+        raise NearMiss(refusal.reason, " | ".join(listing)) from None
     if "currency" not in columns:
         named = (_TITLE_CURRENCY.search(cell[:200]) for title in titles for cell in title.cells)
         units = tuple(dict.fromkeys(unit for found in named if found for unit in units_in(found[1])))
