@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeVar
 
 import click
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
+_MARKS: dict[str, Literal[".", ","]] = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _PARAMETERS = (
     click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)),
     click.option("--agreements", type=_FILE, help="For a schedule: the supply agreements, as CSV or XLSX."),
@@ -33,6 +34,14 @@ _PARAMETERS = (
         "--map", "mapped", multiple=True, metavar="FIELD=COLUMN", help="The column that holds a field."
     ),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"], False), help="How to read 03/04/2026."),
+    click.option("--decimal-mark", type=click.Choice(list(_MARKS), False), help="How to read 1.300."),
+    click.option(
+        "--ignore-column",
+        "ignored_columns",
+        multiple=True,
+        metavar="HEADING",
+        help="A column that changes no amount. Repeatable.",
+    ),
     click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet of claims."),
     click.option(
         "--revision",
@@ -110,7 +119,12 @@ def _take_inputs(given: dict[str, Any]) -> Inputs:
     )
     revision, preview = given.pop("revision"), given.pop("preview")
     options = Options(
-        _columns(given.pop("mapped")), given.pop("date_order"), revision or 0, given.pop("sheets")
+        columns=_columns(given.pop("mapped")),
+        date_order=given.pop("date_order"),
+        revision=revision or 0,
+        sheets=given.pop("sheets"),
+        decimal_mark=_MARKS.get(given.pop("decimal_mark")),
+        ignored_columns=given.pop("ignored_columns"),
     )
     for_schedules = credited or no_credits or preview or revision is not None or options != Options()
     if credited and no_credits:
