@@ -4,7 +4,7 @@ import pytest
 
 from recoup.core.errors import Refusal
 from recoup.intake.amounts import parse_amount, require_amount, settle_style, to_cents
-from recoup.intake.dates import read_date, read_serial, settle_order
+from recoup.intake.dates import is_no_date, read_date, read_serial, settle_order
 from recoup.intake.decoding import decode
 
 
@@ -135,3 +135,38 @@ def test_what_is_not_text_is_refused(data):
     with pytest.raises(Refusal) as caught:
         decode(data)
     assert caught.value.reason == "not_text"
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "",
+        "-",
+        "n/a",
+        "Not yet",
+        "NOT NOTIFIED",
+        "TBC",
+        "NULL",
+        "#",
+        "0",
+        "00000000",
+        "00.00.0000",
+        "0000-00-00 00:00:00",
+        "01.01.1753",
+        "1/0/1900",
+        "1/1/1753 12:00:00 AM",
+        "1900-01-01T00:00:00Z",
+        "0001-01-01",
+        "30.12.1899",
+        "31-DEC-4712",
+        "12/31/9999",
+        "99991231",
+    ],
+)
+def test_an_empty_date_as_systems_write_it(cell):
+    assert is_no_date(cell)
+
+
+@pytest.mark.parametrize("cell", ["2026-01-01", "01.01.01", "46000", "yes", "2026-02-30", "1900-05-14"])
+def test_a_date_or_a_mistake_is_not_an_empty_date(cell):
+    assert not is_no_date(cell)

@@ -1,5 +1,6 @@
 """The one date reader. `settle_order` looks at all of an input's dates; `read_date` then reads each."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
@@ -7,7 +8,6 @@ from functools import lru_cache
 from typing import Literal
 
 from recoup.core.errors import Refusal
-from recoup.core.patterns import regex
 from recoup.intake.fields import DASHES, shown
 
 DateOrder = Literal["dmy", "mdy"]
@@ -32,10 +32,21 @@ _TIME = rf"(?:t|,? )[0-9]{{1,2}}:[0-9]{{2}}(?::[0-9]{{2}}(?:[.,][0-9]{{1,9}})?)?
 # What a date looks like, for readers that must find one inside a row. Match it ignoring case.
 DATE_PATTERN = rf"(?:{_CALENDAR})(?:{_TIME})?"
 
-_DATE = regex(rf"({_CALENDAR}|(?:19|20)[0-9]{{6}})(?:{_TIME})?")
-_PIECE = regex(rf"[0-9]+|{_MONTH}")
-_SERIAL = regex(r"([2-7][0-9]{4})(?:[.,][0-9]+)?")  # 1954 to 2119
+_DATE = re.compile(rf"({_CALENDAR}|(?:19|20)[0-9]{{6}})(?:{_TIME})?")
+_PIECE = re.compile(rf"[0-9]+|{_MONTH}")
+_SERIAL = re.compile(r"([2-7][0-9]{4})(?:[.,][0-9]+)?")  # 1954 to 2119
 _SERIAL_ZERO = date(1899, 12, 30)
+_NO_DATE = re.compile(
+    rf"[{DASHES}0#?_./: ]*|no|none|nil|null|\(null\)|\\n|na[nt]|n[/.]?a\.?|\(?(?:blank|empty)\)?|pending|open"
+    r"|tb[acd]|outstanding|unsent|no notice|not (?:yet|(?:yet )?(?:notified|sent|given)(?: yet)?|assigned)"
+)
+# What databases and spreadsheets store for an empty date: their first day, their day zero or their last.
+_PLACEHOLDER_DAYS = (
+    (0, 0, 0), (1, 1, 1), (1753, 1, 1), (1754, 1, 1), (1899, 12, 30), (1899, 12, 31), (1900, 1, 0),
+    (1900, 1, 1), (1901, 1, 1), (1904, 1, 1), (1970, 1, 1), (2999, 12, 31), (4712, 12, 31), (9999, 1, 1),
+    (9999, 12, 31), (9999, 99, 99),
+)  # fmt: skip
+_PLACEHOLDER = re.compile(rf"({_CALENDAR}|[0-9]{{8}})(?:{_TIME})?")
 _MAX_CHARS = 60
 _FIRST_YEAR, _LAST_EVENT_YEAR = 1900, 2199
 
@@ -73,6 +84,12 @@ def is_date(cell: str) -> bool:
     return bool(_readings(cell))
 
 
+def is_no_date(cell: str) -> bool:
+    """Whether the cell says that there is no date yet: a blank, words to that effect or a placeholder."""
+    text = " ".join(cell.lower().split())
+    return len(text) <= _MAX_CHARS and (_NO_DATE.fullmatch(text) is not None or _is_placeholder(text))
+
+
 def read_serial(cell: str) -> date | None:
     """A spreadsheet's day number, for formats where a bare number in a date column can only be one."""
     match = _SERIAL.fullmatch(cell.strip())
@@ -86,6 +103,20 @@ def check_event_date(day: date, what: str) -> date:
     return day
 
 
+@lru_cache(maxsize=4096)
+def _is_placeholder(text: str) -> bool:
+    match = _PLACEHOLDER.fullmatch(text)
+    return match is not None and any(
+        len(year) == 4 and (int(year), _month(month), int(day)) in _PLACEHOLDER_DAYS
+        for year, month, day in _arrangements(match[1]).values()
+    )
+
+
+def _month(text: str) -> int:
+    """Zero for a word that is no month's name."""
+    return int(text) if text.isdigit() else _MONTHS.get(text, 0)
+
+
 def _readings(cell: str) -> dict[str, date]:
     return _cached_readings(cell) if len(cell) <= _MAX_CHARS else {}
 
@@ -97,7 +128,7 @@ def _cached_readings(cell: str) -> dict[str, date]:
     readings = {}
     for order, (year, month, day) in _arrangements(match[1]).items() if match else ():
         with suppress(ValueError):
-            found = date(_full_year(year), _MONTHS.get(month) or int(month), int(day))
+            found = date(_full_year(year), _month(month), int(day))
             if found.year >= _FIRST_YEAR:
                 readings[order] = found
     return readings
