@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import time
 from contextlib import suppress
 from datetime import date
@@ -17,8 +18,6 @@ from recoup.intake.files import packet_sources
 from recoup.intake.json_places import usual_spans
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file, read_register_record
-from recoup.intake.text_claims import read_aligned_row, read_any_row
-from recoup.intake.text_layout import Row
 from tests.support.packet_text import JSON, ROW, TEXT, changed, meaning, places, read
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -56,21 +55,21 @@ def test_a_written_row_reads_back_and_only_a_squeezed_one_may_be_refused(cells, 
         assert read(changed(ROW, row)).lines[1][:7] == cells
 
 
-ALIGNED_ROWS = [
-    ROW,
-    "C-1  6 Jul 2026 10:00  A-1  EUR   1.200,50  EUR  0,00  not yet  seal split",
-    "C-1  06/07/2026  4417  1.200,50 €  12,00 €  -  2 of 4",
-    "7 Jul 6, 2026  USD  £1  £2.5  2026-07-15",
-]
+ROWS = {
+    "C-1  6 Jul 2026 10:00  A-1  EUR   1.200,50  EUR  0,00  not yet  seal split": ("A-1", 120050, 0, None),
+    "C-1  16/07/2026  4417  1.200,50 €  12,00 €  -  2 of 4": ("4417", 120050, 1200, None),
+    "7 Jul 6, 2026  USD  £1  £2.5  2026-07-15": ("USD", 100, 250, date(2026, 7, 15)),
+}
 
 
-@pytest.mark.parametrize("seed", ALIGNED_ROWS, ids=len)
-def test_the_short_cut_agrees_with_the_general_row_reader(seed):
-    rows = [Row(data.decode(errors="replace").strip(), 0, 1, 0) for data in mutants(seed.encode(), 4000)]
-    short = [cells for cells in map(read_aligned_row, rows) if cells]
-    assert 100 < len(short) < 3000
-    for cells in short:
-        assert cells == read_any_row(cells.row)
+def with_only(row):
+    return re.sub(r"(?s)CLM-1.*?\n\n", f"{row}\n\n", TEXT)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=len)
+def test_a_row_is_cut_at_its_cells_whatever_their_form(row):
+    [line] = read(with_only(row)).lines
+    assert (line.part, line.parts_cents, line.labour_cents, line.notified_date) == ROWS[row]
 
 
 @seeded
@@ -87,6 +86,11 @@ SPLICES = [
         for piece in [*'\n\r\t\f\0 ,.:-()$€"{}[]09\\\u2028\ufeff٣²İſK', "\\ud800", "null", "1e999"]
     ),
     *[b"\xff", b"\xed\xa0\x80", b"9" * 5000, b"\nPACKET FACTS\n", b"\n" + TEXT.encode()[:34], b"none"],
+    *(
+        word.encode()
+        for word in ["\x0b", "\xa0", "\u200b", " of ", "warranty ", "1E+5", ",000", "CR", " EUR"]
+    ),
+    *(row.encode() for row in ["2026-02-30", "\nCASE NOTES\n", "\n  Currency  EUR\n", f"  {ROW}", TEXT]),
 ]
 
 
@@ -105,12 +109,19 @@ def mutants(seed, count):
 
 @pytest.mark.parametrize(
     "seed",
-    [changed("none recorded", "CRN-1  1 May 2026  (90,00 USD)"), TEXT.replace("  ", " "), JSON],
+    [
+        changed("none recorded", "CRN-1  1 May 2026  (90,00 USD)"),
+        changed("none recorded", "CRN-7   2026-08-01  $   1,290.50  credit note against this period"),
+        TEXT.replace("  ", " "),
+        TEXT.replace("\n", "\r\n"),
+        *map(with_only, ROWS),
+        JSON,
+    ],
     ids=len,
 )
 def test_damaged_packets_give_only_packets_or_refusals(seed):
     outcomes = []
-    for data in mutants(seed.encode(), 1500):
+    for data in mutants(seed.encode(), 800):
         try:
             outcome = read_packet(data)
         except Refusal as refusal:

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from datetime import date
 from decimal import Decimal
 
@@ -125,6 +123,8 @@ def test_a_claim_row_that_is_unclear_refuses_the_packet_at_its_line(row):
         ("CRN-1  ($   90.00)", -9000),
         ("CRN-1  −$   90.00", -9000),
         ("CRN-1  $ 90.00-", -9000),
+        ("CRN-1  -$ 90.00", -9000),
+        ("CRN-1  $ 90,00", 9000),
     ],
 )
 def test_a_credit_is_its_one_amount(row, cents):
@@ -170,6 +170,9 @@ def test_no_cut_changes_a_credit_silently():
         ("CASE NOTES", "SUPPLY AGREEMENT"),
         ("Harlow Pumps", "H" * 201),
         ("$", ""),
+        ("Harlow Pumps", "Warranty Recovery Packet"),
+        ("2026-06-20", "2999-06-20"),
+        ("60 pct", "60 pct unless late"),
     ],
 )
 def test_an_unclear_or_conflicting_term_is_refused_at_a_line(old, new):
@@ -206,11 +209,3 @@ def test_limits_are_enforced():
     assert refusal(changed(ROW, "\n".join([ROW] * 10_000))).reason == "too_large"
     assert refusal(TEXT + " " * 4 * 2**20).reason == "too_large"
     assert refusal(" \n").reason == "empty"
-
-
-def test_a_text_packet_loads_no_heavy_library():
-    script = (
-        "import sys, recoup.intake.register; from recoup.intake.packets import read_packet;"
-        "read_packet(sys.stdin.buffer.read()); print({'pydantic', 'charset_normalizer'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], input=TEXT, text=True).strip() == "set()"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import get_args
 
 from recoup.core.names import plain
-from recoup.core.patterns import regex
 from recoup.core.remembering import remembered
 from recoup.core.vocabulary import FindingClass
 
@@ -110,7 +109,7 @@ def _classes_by_code(codes: Mapping[FindingClass, Sequence[str]]) -> dict[str, F
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
-    return regex(pattern, re.IGNORECASE)
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def _longest_first(phrases: Iterable[str]) -> list[str]:

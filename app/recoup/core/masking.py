@@ -5,12 +5,10 @@ Every repeat below is bounded, or can start only once in a run of characters, so
 
 import re
 
-from recoup.core.patterns import regex
-
-_EMAIL = regex(r"(?<![\w.%+'-])[\w.%+'-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}(?![^\W_])")
+_EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}(?![^\W_])")
 
 # ISO 3779: 17 characters, never I, O or Q, ending in a serial number. After "VIN", typing slips count too.
-_VIN = regex(
+_VIN = re.compile(
     r"""(?<![A-Z0-9]) (?:
         (?P<label>VIN[\s:\#.-]{0,3}) (?=[A-Z]{0,16}\d) [A-Z0-9]{17}
       | (?=\d{0,13}[A-Z]) [A-HJ-NPR-Z0-9]{14} \d{3}
@@ -19,7 +17,7 @@ _VIN = regex(
 )
 
 # Bare digits are far more often a part or a serial, so a number needs a telephone's label or its layout.
-_PHONE = regex(
+_PHONE = re.compile(
     r"""(?<!\w) (?:
         (?P<label>
             (?:tel|telephone|telefon|phone|ph|mobile|mob|fax|call|contact) \.?
@@ -38,7 +36,7 @@ _PHONE = regex(
     ) (?=x\d|ext|\W|$) (?![-/.]\d | -[A-Z] | \s?(?:km|miles|mm|rpm|cycles)\b)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_REFERENCE_LABEL = regex(
+_REFERENCE_LABEL = re.compile(
     r"\b(?:p/?n|s/?n|parts?|serials?|claims?|lot|batch)\.?(?:\s(?:no\.?|number))?[\s:#]{0,3}$", re.IGNORECASE
 )
 _LONGEST_LABEL_CHARS = 20

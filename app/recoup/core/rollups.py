@@ -8,15 +8,14 @@ bolts, pins or cycles belong to one unit, and are left alone. The phrases are in
 import re
 from functools import cache
 
-from recoup.core.patterns import regex
 from recoup.core.phrases import Match, Phrases, tokens_of, words_at
 from recoup.core.remembering import remembered
 from recoup.core.rollup_signs import CELL_SIGNS, INNOCENT, KINDS, Kind
 from recoup.core.rollup_words import WORD_CLASSES
 
-_ONE_ID = regex(r"[A-Za-z]{0,3}-?\d+")
+_ONE_ID = re.compile(r"[A-Za-z]{0,3}-?\d+")
 # Slashes, hyphens and an x also occur inside one id, so these go by spacing and by a repeated prefix.
-_SEVERAL_IDS = regex(
+_SEVERAL_IDS = re.compile(
     r"""  ^([a-z]{1,5}) \W?\d[\d-]* \s?[/\s–—-]\s? \1 \W?\d   # CLM-1/CLM-2
         | \d \s[/–—-]\s \w | \d–\d                            # 4410 - 4419
         | \s\(?[x×]\s?(?!1\b)\d                               # CLM-1 x12

@@ -6,7 +6,6 @@ from decimal import Decimal
 from recoup.core.errors import Refusal
 from recoup.core.names import fold
 from recoup.core.packet import MAX_NAME_CHARS, MAX_PACKET_LINES, MAX_REVISION
-from recoup.core.patterns import regex
 from recoup.core.remembering import remembered
 
 MAX_NOTICE_DAYS = 36_500
@@ -14,21 +13,23 @@ MAX_SHARE_DECIMALS = 30
 DASHES = "-‐‑‒–—−﹣－"
 
 _MAX_TERM_CHARS = 500
-_EXPONENT = regex(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")
-_SHARE = regex(r"([0-9]{1,9}(?:[.,][0-9]+)?) ?(?:(%|pct\b\.?|per ?cent\b)(.*))?")
-_WINDOW = regex(
+_EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")
+_SHARE = re.compile(r"([0-9]{1,9}(?:[.,][0-9]+)?) ?(?:(%|pct\b\.?|per ?cent\b)(.*))?")
+_WINDOW = re.compile(
     r"(?:within )?([0-9]{1,9})(?: ?(?:calendar )?days?)?"
     r"(?: (?:from|of|after) (?:the )?(?:repair(?: date)?|date of repair))?\.?"
 )
-_ANSWER = regex(rf"(yes|y|true|no|n|false)(?: ?[{DASHES}:;,.(](.*)| (at the same share.*|parts only\.?))?")
-_CONDITION = regex(
+_ANSWER = re.compile(
+    rf"(yes|y|true|no|n|false)(?: ?[{DASHES}:;,.(](.*)| (at the same share.*|parts only\.?))?"
+)
+_CONDITION = re.compile(
     r"\?|\b(?:if|unless|except\w*|but|until|pending|tbc|tbd|unconfirmed|subject|proposed|disputed|maybe"
     r"|cap|capped|up to|max\w*|limit\w*|half|less)\b"
 )
-_AGAINST_YES = regex(
+_AGAINST_YES = re.compile(
     r"[%$€£]|\b(?:no|not|never|only|exclud\w*|pct|per ?cent|reduced|lower|different|rate|hours?)\b"
 )
-_AGAINST_NO = regex(r"\b(?:yes|same share)\b")
+_AGAINST_NO = re.compile(r"\b(?:yes|same share)\b")
 
 
 def shown(value: str, limit: int = 80) -> str:

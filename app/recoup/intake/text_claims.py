@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
-from recoup.core.patterns import regex
 from recoup.intake.amounts import Amount, is_amount_mark, parse_amount, require_amount
 from recoup.intake.dates import DATE_PATTERN, read_date
 from recoup.intake.fields import DASHES, at_line, check_row_count, shown
@@ -28,28 +27,19 @@ _COLUMNS = "claim, repair date, part, parts, labour, notified date, finding"
 _MAX_HEAD_CHARS = 1_000  # everything before the finding
 _MAX_HEAD_WORDS = 20  # from the part to the notice date
 
-_HEADER = regex(
+_HEADER = re.compile(
     r"claim(?: (?:id|no\.?|number|ref))? repair(?:ed| date)? part(?: (?:no\.?|number))? parts(?: cost)?"
     r" labou?r(?: cost)? noti(?:fied|ce)(?: date)?(?: teardown)?(?: findings?)?"
 )
-_REPAIR_DATE = regex(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
+_REPAIR_DATE = re.compile(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
 _NO_NOTICE = rf"[{DASHES}]{{1,3}}|not yet(?: notified)?|not notified|n/a"
-_NOTICE = regex(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
-_UNIT, _NUMBER, _GAP = r"(?-i:[$€£¥]|[A-Z]{3})", r"[0-9][0-9.,]{0,24}+", r" {2,80}+"
-_ALIGNED_ROW = regex(
-    rf"(?P<claim>\S{{1,100}}+) {{1,80}}+(?>(?P<repaired>{DATE_PATTERN})(?=\s))"
-    rf" {{1,80}}+(?P<part>\S{{1,100}}+)"
-    rf"{_GAP}(?P<parts>(?P<before>{_UNIT}) {{0,40}}+{_NUMBER}|{_NUMBER} (?P<after>{_UNIT}))"
-    rf"{_GAP}(?P<labour>(?P=before) {{0,40}}+{_NUMBER}|{_NUMBER} (?P=after))"
-    rf"{_GAP}(?>(?:(?P<notified>{DATE_PATTERN})|{_NO_NOTICE})(?!\S))(?P<finding>.*)",
-    re.IGNORECASE,
-)
-_WORD = regex(r"\S+")
-_WIDE_GAP = regex(r"\s\s|\t")
-_CELL = regex(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
-_ANOTHER_CELL = regex(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
-_ENDS_IN_DECIMALS = regex(r"[.,][0-9]{1,2}$")
-ANOTHER_ROW = regex(
+_NOTICE = re.compile(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
+_WORD = re.compile(r"\S+")
+_WIDE_GAP = re.compile(r"\s\s|\t")
+_CELL = re.compile(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
+_ANOTHER_CELL = re.compile(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
+_ENDS_IN_DECIMALS = re.compile(r"[.,][0-9]{1,2}$")
+_ANOTHER_ROW = re.compile(
     rf"[.,][0-9]{{2}}[^0-9]{{1,40}}+[0-9][0-9.,]{{2,20}}+\S{{0,2}}+\s++(?:[0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.]|(?:{_NO_NOTICE})\s\s)"
 )
 
@@ -71,25 +61,16 @@ def _is_header(text: str) -> bool:
 
 
 def _read_row(row: Row) -> ClaimCells:
-    cells = read_aligned_row(row) or read_any_row(row)
+    cells = _cut_row(row)
     if cells.notified_date is None and _REPAIR_DATE.match(f" {cells.finding[:60]} ", 1):  # a stray dash?
         raise _two_ways(row)
-    if ANOTHER_ROW.search(cells.finding):
+    if _ANOTHER_ROW.search(cells.finding):
         cause = f"the finding {shown(cells.finding)} seems to hold another claim; put each on its own line"
         raise Refusal("unreadable_row", cause, row.line)
     return cells
 
 
-def read_aligned_row(row: Row) -> ClaimCells | None:
-    """A short cut where wide gaps set apart two amounts in one form. `read_any_row` gives the same cells."""
-    cell = _ALIGNED_ROW.fullmatch(row.text)
-    if not (cell and (parts := parse_amount(cell["parts"])) and (labour := parse_amount(cell["labour"]))):
-        return None
-    claim, repaired, part, notified, finding = cell.group("claim", "repaired", "part", "notified", "finding")
-    return ClaimCells(claim, repaired, part, parts, labour, notified, finding.strip(), row)
-
-
-def read_any_row(row: Row) -> ClaimCells:
+def _cut_row(row: Row) -> ClaimCells:
     """Try every way to cut the row. Cuts at wide gaps win; if ways still differ, the row is refused."""
     ways = list(_ways_to_cut(row))
     if not ways:

@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
-from recoup.core.patterns import regex
 from recoup.intake.amounts import Amount, MoneyStyle, is_amount_mark, parse_amount
 from recoup.intake.dates import DATE_PATTERN
 from recoup.intake.fields import DASHES, check_row_count, shown
@@ -27,15 +26,15 @@ _MAX_ROW_CHARS = 1_000
 _HEADER_WORDS = frozenset(
     {"credit", "note", "notes", "ref", "reference", "no", "number", "date", "amount", "description", "detail"}
 )
-_DATE = regex(rf"(?<!\S){DATE_PATTERN}(?!\S)", re.IGNORECASE)
-_WORD = regex(r"[^\s\w]{0,3}[0-9]{1,3}(?: [0-9]{3}(?![0-9]))+\S*|\S+")
-_DIGIT = regex("[0-9]")
-_CENTS = regex(r"[0-9][.,][0-9]{2}(?![0-9])")
-_SIGN = regex("[$€£¥₹₩]")
-_WIDE_GAP = regex(r"\s\s|\t")
-_TOTAL = regex(r"(?:(?:grand |sub-?)?totals?|sum|balance)(?![\w-])", re.IGNORECASE)
+_DATE = re.compile(rf"(?<!\S){DATE_PATTERN}(?!\S)", re.IGNORECASE)
+_WORD = re.compile(r"[^\s\w]{0,3}[0-9]{1,3}(?: [0-9]{3}(?![0-9]))+\S*|\S+")
+_DIGIT = re.compile("[0-9]")
+_CENTS = re.compile(r"[0-9][.,][0-9]{2}(?![0-9])")
+_SIGN = re.compile("[$€£¥₹₩]")
+_WIDE_GAP = re.compile(r"\s\s|\t")
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|balance)(?![\w-])", re.IGNORECASE)
 # What may follow a number and change it: a multiplier, or more of the number after a slip.
-_RUNS_ON = regex(r" (?:(?:k|m|mn|bn|thousand|million|billion|x|each)\b|[0-9.,]+(?!\S))", re.IGNORECASE)
+_RUNS_ON = re.compile(r" (?:(?:k|m|mn|bn|thousand|million|billion|x|each)\b|[0-9.,]+(?!\S))", re.IGNORECASE)
 
 
 def read_credit_panel(panel: Panel) -> list[CreditCells]:

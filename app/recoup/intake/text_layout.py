@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_LINES
-from recoup.core.patterns import regex
 from recoup.intake.decoding import LineCounter
 from recoup.intake.fields import DASHES, check_row_count
 
@@ -23,16 +22,16 @@ _PANEL_NAMES = "|".join((*REQUIRED_PANELS, NOTES)).replace(" ", "[ \t]++")
 _TITLE_WORDS = TITLE.replace(" ", "[ \t]++")
 _CONTINUED = r"(?: \(?cont(?:inued|'d|\.)?\)?)?"
 # Starts at a line feed, which the regex engine finds far faster than it tries `^`.
-_HEADING = regex(
+_HEADING = re.compile(
     rf"\n[\f\ufeff]*+([ \t]*+)(?:({_PANEL_NAMES}){_CONTINUED}[ \t]*+(?::|$)|{_TITLE_WORDS}\b)(.*)",
     re.IGNORECASE | re.MULTILINE | re.ASCII,
 )
-_FURNITURE = regex(
+_FURNITURE = re.compile(
     rf"[{DASHES}=_*\s\x1a\u200b\ufeff]*+(?:page [0-9]{{1,4}}(?: ?(?:of|/) ?[0-9]{{1,4}})?[{DASHES}\s]*+)?",
     re.IGNORECASE,
 )
 _OPENS_CONTENT = frozenset(ascii_letters + digits) - set("Pp")  # spares most rows the regex above
-SAYS_NONE = regex(r"\(?none(?![\w-])", re.IGNORECASE)
+SAYS_NONE = re.compile(r"\(?none(?![\w-])", re.IGNORECASE)
 
 
 class Heading(NamedTuple):

@@ -6,7 +6,6 @@ from recoup.core.errors import Refusal
 from recoup.core.money import format_money
 from recoup.core.names import fold
 from recoup.core.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place
-from recoup.core.patterns import regex
 from recoup.intake import fields
 from recoup.intake.amounts import Amount, MoneyStyle, settle_style, to_cents
 from recoup.intake.currencies import mixed_currencies, read_currency
@@ -18,8 +17,8 @@ from recoup.intake.text_credits import CreditCells, check_not_cut_off, read_cred
 from recoup.intake.text_layout import AGREEMENT, CLAIMS, CREDITS, FACTS, SAYS_NONE, Panel, Row, read_layout
 from recoup.intake.text_terms import Terms, read_covered_parts, split_range
 
-_LOOKS_LIKE_AN_ID = regex(r"[^\s0-9]*+[0-9]\S*+")
-_TWO_PARTS = regex(r"(?<![^\s/])([^\s/]{5,}+)[ /]([^\s/]{5,}+)")
+_LOOKS_LIKE_AN_ID = re.compile(r"[^\s0-9]*+[0-9]\S*+")
+_TWO_PARTS = re.compile(r"(?<![^\s/])([^\s/]{5,}+)[ /]([^\s/]{5,}+)")
 _QUOTED_PACKET = Oddity("packet_in_notes", "The notes quote another packet, which was not decided.")
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import Oddity
-from recoup.core.patterns import regex
 from recoup.core.remembering import remembered
 from recoup.intake.dates import DATE_PATTERN
 from recoup.intake.fields import DASHES, at_line, read_name, shown
@@ -41,14 +40,16 @@ _LABELS = {
     for panel, labels in _SPELLINGS.items()
 }
 _MAX_ROWS = 1_000
-_LABEL_END = regex(r":|\t|  |\.\.\.")
-_RANGE = regex(
+_LABEL_END = re.compile(r":|\t|  |\.\.\.")
+_RANGE = re.compile(
     rf"(?:from )?({DATE_PATTERN})(?: (?:to|through|until) | ?(?:[{DASHES}]|\.\.) ?)"
     rf"({DATE_PATTERN})(?: inclusive)?",
     re.IGNORECASE,
 )
-_PART_SEPARATOR = regex(r"[,;|\t]|  | (?:and|&|/) ", re.IGNORECASE)
-_NOT_A_LIST = regex(r"[()*?]|\b(?:all|any|except\w*|excl\w*|not|to|through|see|tbc|tbd)(?!\S)", re.IGNORECASE)
+_PART_SEPARATOR = re.compile(r"[,;|\t]|  | (?:and|&|/) ", re.IGNORECASE)
+_NOT_A_LIST = re.compile(
+    r"[()*?]|\b(?:all|any|except\w*|excl\w*|not|to|through|see|tbc|tbd)(?!\S)", re.IGNORECASE
+)
 
 
 class Term(NamedTuple):
