@@ -47,6 +47,9 @@ class Metrics:
         self._alerts = self._counter("alerts", "Alerts published.", "kind")
         self._lag = self._gauge("consumer_lag", "Records waiting in a partition.", "topic", "partition")
         self._commit_age = self._gauge("commit_age_seconds", "Age of work that waits to be committed.")
+        self._register_wait = self._gauge(
+            "register_wait_seconds", "How long deciding has waited for an open transaction on the register."
+        )
 
         # The model. A call is one attempt, so a retry counts again.
         self._inflight = self._gauge("model_inflight", "Model calls in flight.")
@@ -96,6 +99,9 @@ class Metrics:
 
     def set_commit_age(self, seconds: float) -> None:
         self._commit_age.set(seconds)
+
+    def set_register_wait(self, seconds: float) -> None:
+        self._register_wait.set(seconds)
 
     def model_call_started(self) -> None:
         self._inflight.inc()

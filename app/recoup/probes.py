@@ -1,6 +1,6 @@
 """A service's HTTP side: /metrics, /healthz and /readyz, and nothing else."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -27,6 +27,7 @@ class Probes:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self.health: Health | None = None
+        self.waiting_for: Callable[[], str | None] = lambda: None  # what only someone else can end
 
     async def metrics(self, _: web.Request) -> web.Response:
         if self.health:
@@ -34,12 +35,18 @@ class Probes:
         return web.Response(body=self._metrics.render(), headers={"Content-Type": CONTENT_TYPE})
 
     async def healthz(self, _: web.Request) -> web.Response:
-        stall = self.health.stall if self.health else None
-        return web.Response(status=503, text=f"stalled: {stall}\n") if stall else web.Response(text="ok\n")
+        if self.health and self.health.stall:
+            return web.Response(status=503, text=f"stalled: {self.health.stall}\n")
+        return web.Response(text=self._wait() or "ok\n")
 
     async def readyz(self, _: web.Request) -> web.Response:
-        ready = self.health is not None and self.health.ready
-        return web.Response(text="ready\n") if ready else web.Response(status=503, text="recovering\n")
+        if self.health and self.health.ready:
+            return web.Response(text="ready\n")
+        return web.Response(status=503, text=self._wait() or "recovering\n")
+
+    def _wait(self) -> str | None:
+        cause = self.waiting_for()
+        return cause and f"waiting: {cause}\n"
 
 
 @asynccontextmanager

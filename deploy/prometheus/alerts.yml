@@ -34,6 +34,13 @@ groups:
           summary: "{{ $labels.instance }} has work that is not being committed."
           runbook: docs/runbook.md#recoupcommitsstalled
 
+      - alert: RecoupRegisterBlocked
+        expr: max(recoup_register_wait_seconds) > 30
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing is decided while a producer keeps a transaction open on the register.
+          runbook: docs/runbook.md#recoupregisterblocked
+
       - alert: RecoupLagHigh
         expr: sum by (job, topic) (recoup_consumer_lag) > 1000
         for: 15m

@@ -66,6 +66,20 @@ tests:
               summary: w has work that is not being committed.
               runbook: docs/runbook.md#recoupcommitsstalled
 
+  - name: a short transaction on the register, then one that stays open
+    interval: 1m
+    input_series:
+      - {series: 'recoup_register_wait_seconds{job="recoup-worker", instance="w"}', values: "0 5 0 45"}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RecoupRegisterBlocked}
+      - eval_time: 3m
+        alertname: RecoupRegisterBlocked
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Nothing is decided while a producer keeps a transaction open on the register.
+              runbook: docs/runbook.md#recoupregisterblocked
+
   - name: a burst drains, while a backlog spread over partitions stays
     interval: 1m
     input_series:

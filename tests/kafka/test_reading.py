@@ -1,8 +1,12 @@
 import asyncio
 from contextlib import aclosing
 
+import pytest
+
+from recoup.core.errors import SetupError
+from recoup.kafka import reading
 from recoup.kafka.reading import follow, read_to_end
-from tests.support.clients import create_topic, partition_counts, produce, producer
+from tests.support.clients import create_topic, open_transaction, partition_counts, produce, producer
 
 
 def values(settings, name, partitions=None):
@@ -42,6 +46,26 @@ def test_reading_ends_past_markers_and_skips_aborted_and_open_transactions(broke
         end()
     assert values(kafka_settings, "notes") == [b"kept"]
     client.abort_transaction()
+
+
+def test_a_whole_read_waits_for_an_open_transaction_or_names_it(broker, prefix, kafka_settings, monkeypatch):
+    async def collect():
+        return [record.value async for record in read_to_end(kafka_settings, "notes", whole=True)]
+
+    async def collect_as_it_commits():
+        collecting = asyncio.create_task(collect())
+        await asyncio.sleep(1)
+        client.commit_transaction(60)
+        return await collecting
+
+    create_topic(broker.address, f"{prefix}.notes")
+    client = open_transaction(broker.address, f"{prefix}.notes", 1)
+    produce(broker.address, f"{prefix}.notes", [b"2"])
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "STALL_TIMEOUT_S", 3)
+        with pytest.raises(SetupError, match=f"transaction open on {prefix}.notes"):
+            asyncio.run(collect())
+    assert asyncio.run(collect_as_it_commits()) == [b"1", b"2"]
 
 
 def test_records_that_arrive_while_reading_are_left_out(broker, prefix, kafka_settings):

@@ -22,6 +22,22 @@ def producer(address, **options):
     return Producer(_options(address) | defaults | dotted)
 
 
+def open_transaction(address, topic, value):
+    """The producer, whose transaction has written this JSON-able value."""
+    client = producer(address, transactional_id=uuid.uuid4().hex, transaction_timeout_ms=300_000)
+    client.init_transactions(TIMEOUT_S)
+    client.begin_transaction()
+    client.produce(topic, json.dumps(value))
+    assert client.flush(TIMEOUT_S) == 0
+    return client
+
+
+def delete_records(address, topic, before):
+    admin = AdminClient(_options(address))
+    (deleted,) = admin.delete_records([TopicPartition(topic, 0, before)]).values()
+    deleted.result(TIMEOUT_S)
+
+
 def produce(address, topic, values, **record):
     """Sends bytes, text, None or JSON-able values and returns once all are acknowledged.
 

@@ -1,14 +1,18 @@
 """Reads a topic with no consumer group. Records are in order within a partition, and committed only."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncGenerator, Iterable
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from recoup.core.errors import SetupError
 from recoup.kafka.clients import open_admin, open_consumer, unreachable
 from recoup.kafka.topics import existing_topics, require_visible, topic_name
 from recoup.settings import Settings
+
+log = logging.getLogger(__name__)
 
 STALL_TIMEOUT_S = 30
 _POLL_MS = 100
@@ -16,23 +20,37 @@ _TOPIC_POLL_S = 0.5
 
 
 async def read_to_end(
-    settings: Settings, name: str, partitions: Iterable[int] | None = None
+    settings: Settings, name: str, partitions: Iterable[int] | None = None, *, whole: bool = False
 ) -> AsyncGenerator[ConsumerRecord, None]:
-    """The records that are there when reading starts. A topic that does not exist has none."""
+    """The records that are there when reading starts. A topic that does not exist has none.
+
+    An open transaction hides every record after its first. That is logged as a warning; with `whole` it is
+    waited for, and is an error if it stays open.
+    """
     assignment = await _assignment(settings, name, partitions)
     if not assignment:
         return
     async with open_consumer(settings, fetch_max_wait_ms=_POLL_MS) as consumer:
         consumer.assign(assignment)
+        hidden = None
         try:
             async with asyncio.timeout(STALL_TIMEOUT_S):
+                written = await _high_watermarks(settings, assignment)
                 ends = await consumer.end_offsets(assignment)
+            if any(ends[partition] < end for partition, end in written.items()):
+                hidden = f"a producer has a transaction open on {topic_name(settings, name)}"
+                if whole:
+                    ends = written
+                else:
+                    log.warning("warning: %s; records written since it began are left out", hidden)
             while ends := await _unfinished(consumer, ends):
                 for partition, records in (await _advance(consumer, list(ends))).items():
                     for record in records:
                         if record.offset < ends[partition]:
                             yield record
         except TimeoutError:
+            if whole and hidden:
+                raise SetupError(f"{hidden}, which hides newer records; try again when it ends") from None
             raise unreachable(settings) from None
 
 
@@ -63,6 +81,11 @@ async def _assignment(
             await require_visible(admin, settings, [name])
     chosen = range(count) if partitions is None else partitions
     return [TopicPartition(topic_name(settings, name), index) for index in chosen if index < count]
+
+
+async def _high_watermarks(settings: Settings, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+    async with open_consumer(settings, isolation_level="read_uncommitted") as consumer:
+        return dict(await consumer.end_offsets(partitions))
 
 
 async def _positions(consumer: AIOKafkaConsumer, partitions: Iterable[TopicPartition]) -> list[int]:

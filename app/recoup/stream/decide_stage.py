@@ -20,7 +20,6 @@ from recoup.core.policy import Policy
 from recoup.core.state import State
 from recoup.core.stored import unpack_event
 from recoup.core.turn import OUTBOX, Commit, Turn, load_progress, unsent_outputs
-from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.stream.changelog import TablePartition
 from recoup.stream.inbox import Handed, Inbox, Tally
@@ -84,6 +83,11 @@ class DecideStage:
         """Register rows or re-decisions, which come before any event."""
         return self._filing_rows or any(shard.has_agenda for shard in self._shards.values())
 
+    @property
+    def register_wait_s(self) -> float:
+        """How long deciding has waited for someone's open transaction on the register."""
+        return self._register.blocked_s if self._filing_rows else 0.0
+
     def stop(self) -> None:
         """`run` returns after the round in hand."""
         self._stopping = True
@@ -142,20 +146,24 @@ class DecideStage:
 
     async def _catch_up_on_register(self, end: int, divert: Divert) -> None:
         """File every row before deciding anything, so that no DRAFT rests on a replaced one."""
-        partitions = self._wiring.outlets.counts["cases"]
         while self._register_offset < end and not self._stopping:
             self._filing_rows = True
             for shard in self._shards.values():
                 _divert_handed(shard, divert)
             rows, next_offset = await self._register.read(self._register_offset)
-            turns = {index: Turn(shard.table.lookup, self._policy) for index, shard in self._shards.items()}
-            for offset, row in rows:
-                if turn := turns.get(partition_for(row.supplier, partitions)):
+            if next_offset == self._register_offset:
+                continue
+            work = []
+            # Each partition takes every row: one also stops nearly spelt suppliers, which hash elsewhere.
+            for shard in self._shards.values():
+                turn = Turn(shard.table.lookup, self._policy)
+                for offset, row in rows:
                     turn.take_row(offset, row)
-            for index, turn in turns.items():
                 turn.pass_register(next_offset)
-                self._shards[index].has_agenda = turn.has_agenda
-            await self._commit([_Work(self._shards[index], turn.close()) for index, turn in turns.items()])
+                shard.has_agenda = turn.has_agenda
+                work.append(_Work(shard, turn.close()))
+                await asyncio.sleep(0)
+            await self._commit(work)
             self._register_offset, self.last_round_at = next_offset, time.monotonic()
         self.caught_up, self._filing_rows = True, False
 

@@ -56,7 +56,7 @@ def fetch_of(event: EventT[Any], ledger: Ledger | None) -> Fetch | None:
 def unfetched(consumer: AIOKafkaConsumer, partition: Partition) -> int:
     with suppress(AssertionError, AttributeError, IllegalStateError, TypeError):  # not known yet
         state = consumer._subscription.subscription.assignment.state_value(TopicPartition(*partition))
-        return int(state.lso - state.position)
+        return int(state.highwater - state.position)
     return 0
 
 

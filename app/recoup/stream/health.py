@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_S = 0.5
 _RECOVERY_PATIENCE_S = 45
+_OPEN_TRANSACTION = "a producer has a transaction open on the register"
 
 
 class Health:
@@ -30,7 +31,11 @@ class Health:
     def ready(self) -> bool:
         """The table is recovered and the register has been read to its end."""
         running = self._assignments.running
-        return running is not None and running.decide.caught_up
+        return running is not None and running.decide.caught_up and not self.waiting_for()
+
+    def waiting_for(self) -> str | None:
+        running = self._assignments.running
+        return _OPEN_TRANSACTION if running and running.decide.register_wait_s else None
 
     async def watch(self) -> None:
         was_ready = False
@@ -40,7 +45,8 @@ class Health:
             waits = self._waits(running) if running else await self._recovery_wait()
             cause, waited_s = max(waits.items(), key=lambda wait: wait[1])
             self._wiring.metrics.set_commit_age(max(waited_s, 0))
-            stall = cause if waited_s > self._limit_s else None
+            self._wiring.metrics.set_register_wait(running.decide.register_wait_s if running else 0)
+            stall = (self.waiting_for() or cause) if waited_s > self._limit_s else None
             if stall and not self.stall:
                 log.error("commits have stalled", extra={"cause": stall})
             if self.ready and not was_ready:

@@ -1,6 +1,7 @@
 """Follows the register topic outside the consumer group, since every worker needs all of it."""
 
 import asyncio
+import time
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
@@ -16,7 +17,11 @@ _RETRY_S = 0.2
 
 
 class EndOffsets:
-    """Needs a consumer of its own: on a shared connection it would wait behind a long poll."""
+    """High watermarks, so its consumer must read uncommitted: otherwise Kafka gives the start of an open
+    transaction as the end, and hides every row acknowledged since.
+
+    The consumer is its own: on a shared connection it would wait behind a long poll.
+    """
 
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
@@ -36,6 +41,12 @@ class RegisterFeed:
     def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
         self._consumer, self._partition = consumer, TopicPartition(topic, 0)
         consumer.assign([self._partition])
+        self._blocked_at: tuple[int, float] | None = None  # the offset, and since when
+
+    @property
+    def blocked_s(self) -> float:
+        """How long an open transaction has kept the next rows from being read."""
+        return time.monotonic() - self._blocked_at[1] if self._blocked_at else 0.0
 
     async def read(self, start: int) -> tuple[list[tuple[int, RegisterRow]], int]:
         """Some rows from `start` on, with their offsets, and the offset to go on from."""
@@ -49,4 +60,13 @@ class RegisterFeed:
                 rows.append((record.offset, read_register_record(record.value or b"")))
             except Refusal:
                 continue  # the read stage rejects it
-        return rows, await self._consumer.position(self._partition)
+        position = await self._consumer.position(self._partition)
+        if not self._is_blocked(position):
+            self._blocked_at = None
+        elif not self._blocked_at or self._blocked_at[0] != position:
+            self._blocked_at = position, time.monotonic()
+        return rows, position
+
+    def _is_blocked(self, position: int) -> bool:
+        stable = self._consumer.last_stable_offset(self._partition)
+        return stable is not None and bool(stable <= position < self._consumer.highwater(self._partition))

@@ -120,7 +120,7 @@ class Resend:
 
     async def _check_rows(self, candidates: list[Candidate]) -> None:
         by_key = _by_key(candidates)
-        async for record in read_to_end(self._settings, "register"):
+        async for record in read_to_end(self._settings, "register", whole=True):
             try:
                 row = read_register_record(record.value or b"")
             except Refusal:
@@ -148,7 +148,7 @@ class Resend:
             for event in _events_of(stored):
                 known[orjson.dumps(packet_key(event))][event.position] = _filing(event)
         earliest = min(each.origin for each in candidates)
-        async for record in read_to_end(self._settings, "packets"):
+        async for record in read_to_end(self._settings, "packets", whole=True):
             position = Position(record.timestamp, record.partition, record.offset)
             if position <= earliest:
                 continue

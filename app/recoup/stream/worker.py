@@ -61,16 +61,18 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
             stack.push_async_callback(pipeline.aclose)  # first, as the calls that it cuts short have entries
         folder = stack.enter_context(state_folder(settings, identity))
         follower = await stack.enter_async_context(open_consumer(settings))
-        ends = EndOffsets(await stack.enter_async_context(open_consumer(settings)))
+        asker = await stack.enter_async_context(open_consumer(settings, isolation_level="read_uncommitted"))
+        ends = EndOffsets(asker)
         register = RegisterFeed(follower, wiring.outlets.names["register"])
         inlets = await open_inlets(stack, settings, wiring.outlets.names)
         assignments = Assignments(policy, pipeline, wiring, inlets, register, ends, end)
         app = assignments.app = build_app(settings, wiring.outlets, assignments, folder)
-        probes.health = Health(settings, pipeline, assignments, wiring)
+        health = probes.health = Health(settings, pipeline, assignments, wiring)
+        probes.waiting_for = health.waiting_for
         model = settings.model if pipeline.uses_model else "none: no model is used"
         log.info("starting", extra={"policy": policy.id, "model": model, "http_port": settings.http_port})
 
-        tasks = [asyncio.create_task(_run_faust(app)), asyncio.create_task(probes.health.watch())]
+        tasks = [asyncio.create_task(_run_faust(app)), asyncio.create_task(health.watch())]
         for task in tasks:
             task.add_done_callback(lambda done: end(None if done.cancelled() else done.exception()))
         cause = await ended
