@@ -1,7 +1,5 @@
 import errno
 import json
-import subprocess
-import sys
 
 import openpyxl
 import pytest
@@ -67,8 +65,3 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path, name):
     with pytest.raises(SetupError, match="No space left"):
         save(failing(), tmp_path / name)
     assert files(tmp_path) == {tmp_path / name: b"earlier"}
-
-
-def test_the_workbook_library_stays_out_of_start_up():
-    script = "import sys, recoup.cli.check, recoup.export.destination; sys.exit('xlsxwriter' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

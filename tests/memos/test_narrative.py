@@ -199,7 +199,7 @@ def test_the_guard_passes_the_adaptable_template_and_the_prompts_example():
         GOOD,
     ]
     assert [fault_in(text) for text in texts] == [None] * len(texts)
-    assert WORDING.template.exclusions.keys() == set(get_args(Exclusion))
+    assert WORDING.template.exclusions.keys() >= set(get_args(Exclusion))
 
 
 REFUSED = {

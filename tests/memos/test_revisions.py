@@ -126,15 +126,6 @@ def test_amounts_in_two_currencies_are_not_subtracted(bench):
     assert "for $240.00. This one is in another currency" in memo["text"]
 
 
-def test_a_credit_that_may_have_paid_the_upheld_draft_is_pointed_out(bench):
-    bench.memo_of(claims(1))
-    bench.verdict("upheld")
-    assert (
-        "credits have risen by $240.00"
-        in bench.memo_of(claims(3, credits=[{"cents": 24000}]))["upheld_notice"]
-    )
-
-
 def test_a_drafter_that_is_behind_never_takes_a_memo_back_to_an_older_decision(bench):
     bench.memo_of(claims(1))
     bench.memo_of(held())

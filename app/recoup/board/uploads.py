@@ -19,6 +19,7 @@ from recoup.intake.schedule.detection import is_schedule
 from recoup.intake.schedule.faults import BadRows
 from recoup.intake.schedule.options import BadOption, File, Options
 from recoup.intake.schedule.preview import Preview
+from recoup.intake.schedule.reader import RefusedFile, read_schedule
 from recoup.kafka.writing import Plain
 from recoup.pipeline import parse
 
@@ -96,8 +97,6 @@ def _sources(upload: Upload) -> tuple[Sequence[Source], Preview | None]:
         raise Unusable("This looks like a claims schedule, which needs the agreements file too.")
     if (upload.credits is not None) == upload.no_credits:
         raise Unusable("Give the credits file, or say that no credit has been received: one of the two.")
-    from recoup.intake.schedule.reader import RefusedFile, read_schedule
-
     try:
         schedule = read_schedule(upload.file, upload.agreements, upload.credits, upload.options)
     except BadOption as error:

@@ -4,7 +4,14 @@ import asyncio
 
 import click
 
+from recoup.board.access import access_for
 from recoup.board.evals import EvalResults, Evals, EvalTable, MemoScore
+from recoup.board.server import run_board
+from recoup.bundled import bundled
+from recoup.evaluation import tables
+from recoup.evaluation.cases import WORDING_SETS, shipped_sets
+from recoup.evaluation.report import evaluate
+from recoup.evaluation.runs import find_recordings
 from recoup.logs import configure_logs
 from recoup.rulebook import load_policy
 from recoup.settings import load_settings
@@ -22,9 +29,6 @@ from recoup.settings import load_settings
 )
 def command(port: int, host: str) -> None:
     """Serve the queue, reviews and memos until SIGTERM or Ctrl-C. Prints `ready` and its address."""
-    from recoup.board.access import access_for
-    from recoup.board.server import run_board
-
     settings = load_settings()
     access, policy = access_for(settings, host), load_policy(settings.policy)
     configure_logs(settings.log_level)
@@ -37,12 +41,6 @@ def _announce(url: str) -> None:
 
 def recorded_evals() -> EvalResults:
     """The shipped sets under the shipped policy, which their labels assume."""
-    from recoup.bundled import bundled
-    from recoup.evaluation import tables
-    from recoup.evaluation.cases import WORDING_SETS, shipped_sets
-    from recoup.evaluation.report import evaluate
-    from recoup.evaluation.runs import find_recordings
-
     policy, datasets = load_policy(), shipped_sets()
     report = evaluate(datasets, find_recordings(bundled("evals", "runs"), datasets, policy), policy)
     scores = [

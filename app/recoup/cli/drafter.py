@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from recoup.logs import configure_logs
+from recoup.memos.service import run_drafter
 from recoup.rulebook import load_policy
 from recoup.settings import load_settings
 
@@ -22,6 +23,4 @@ def command(port: int | None, policy: Path | None) -> None:
     settings = load_settings()
     rulebook = load_policy(policy or settings.policy)
     configure_logs(settings.log_level)
-    from recoup.memos.service import run_drafter
-
     asyncio.run(run_drafter(settings, rulebook, port))

@@ -113,9 +113,9 @@ def _value(field: str, value: str | int | list[str] | None, currency: str | None
     if value is None or value == []:
         return "(nothing)"  # not "none", which is a register state
     if isinstance(value, list):
-        return ", ".join(value)
+        return ", ".join(map(str, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
         return views.money(value, currency) if field.endswith("_cents") else str(value)
-    return value[:_HASH_SHOWN] if field in _HASHES else value
+    return value[:_HASH_SHOWN] if field in _HASHES else str(value)

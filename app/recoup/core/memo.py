@@ -4,12 +4,12 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NotRequired
 
 import orjson
 from typing_extensions import TypedDict
 
-from recoup.core.messages import Citation, ClaimPeriod, PriorCredit, Terms
+from recoup.core.messages import Caution, Citation, ClaimPeriod, PriorCredit, Terms
 from recoup.core.names import fold
 from recoup.core.vocabulary import Exclusion, FindingClass, LineExclusion
 
@@ -69,7 +69,8 @@ class MemoMessage(TypedDict):
     credits_cents: int
     upheld_cents: int | None  # the total of an earlier draft that the supplier upheld
     upheld_version: int | None  # that draft's decision
-    new_cents: int | None  # the total less what was upheld; null if they are in different currencies
+    upheld_paid_cents: NotRequired[int]  # how much of it the credits since that draft have paid
+    new_cents: int | None  # the total less what is upheld and unpaid; null if their currencies differ
     upheld_notice: str | None  # says so in words, and is printed before anything else
     narrative: str
     method: Method
@@ -79,12 +80,19 @@ class MemoMessage(TypedDict):
     exclusions: list[ExcludedLine]
     citation: Citation | None
     credits: list[PriorCredit]
+    warnings: NotRequired[list[Caution]]
     text: str  # all of the above, as a plain-text document
 
 
 def memo_id_for(supplier: str, packet_id: str) -> str:
     """The same for every spelling of the two names."""
     return "memo-" + hashlib.sha256(orjson.dumps([fold(supplier), fold(packet_id)])).hexdigest()[:24]
+
+
+def adjustment_cents(memo: MemoMessage) -> int:
+    """What the decision added or took off besides its lines and credits, under a later release's terms."""
+    scheduled_cents = sum(line["recoverable_cents"] for line in memo["schedule"])
+    return memo["total_cents"] + memo["credits_cents"] - scheduled_cents
 
 
 def answered_version(drafts: Iterable[tuple[int, int]], named: int | None, at_ms: int) -> int | None:

@@ -6,6 +6,9 @@ from datetime import date
 from decimal import Decimal
 from typing import IO, Any
 
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
+
 from recoup.core.messages import Decision
 from recoup.export.cells import Cell, Row, fitted, visible
 from recoup.export.current import current_decisions
@@ -25,9 +28,6 @@ _WIDTHS = {
 
 
 def write_xlsx(decisions: Iterable[Decision], stream: IO[bytes]) -> None:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
     # A folder of our own, so that a failure leaves none of the library's row files behind.
     with current_decisions(decisions) as current, tempfile.TemporaryDirectory() as scratch:
         book = Workbook(stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})

@@ -1,4 +1,4 @@
-"""Builds a memo from a decision. Every number is the decision's, or a difference of two. No I/O."""
+"""Builds a memo from a decision. Every number comes from it or from an upheld draft. No I/O."""
 
 from recoup.core.memo import ExcludedLine, MemoLine, MemoMessage, memo_id_for
 from recoup.core.money import format_money
@@ -16,11 +16,10 @@ def draft_memo(decision: Decided, revision: int, narrative: Narrative, upheld: D
     memo["agreement"], memo["citation"] = decision["agreement"], decision["citation"]
     memo["schedule"] = [_scheduled(line) for line in lines if line["counted"]]
     memo["exclusions"] = [_excluded(line) for line in lines if line["exclusions"]]
+    memo["warnings"] = decision["warnings"]
     if upheld:
-        is_comparable = upheld.currency == memo["currency"]
-        memo["upheld_cents"], memo["upheld_version"] = upheld.total_cents, upheld.version
-        memo["new_cents"] = memo["total_cents"] - upheld.total_cents if is_comparable else None
-        memo["upheld_notice"] = _upheld_notice(memo, upheld)
+        memo["new_cents"] = upheld.new_cents(memo["total_cents"], memo["credits_cents"], memo["currency"])
+        _open_with_upheld(memo, decision, upheld)
     memo["text"] = render(memo)
     return memo
 
@@ -32,31 +31,55 @@ def withdrawn_memo(
     memo = _blank(decision, revision, narrative, decision["currency"] or drafted_currency)
     if upheld:
         memo["currency"] = upheld.currency  # of the only amount that it has
-        memo["upheld_cents"], memo["upheld_version"] = upheld.total_cents, upheld.version
-        memo["upheld_notice"] = _upheld_notice(memo, upheld)
+        _open_with_upheld(memo, decision, upheld)
     memo["text"] = render(memo)
     return memo
 
 
-def _upheld_notice(memo: MemoMessage, upheld: Draft) -> str:
-    currency, new_cents = memo["currency"], memo["new_cents"]
+def _open_with_upheld(memo: MemoMessage, decision: Decided, upheld: Draft) -> None:
+    is_comparable = decision["currency"] == upheld.currency
+    paid_cents = upheld.paid_cents(decision["credits_cents"]) if is_comparable else 0
+    memo["upheld_cents"], memo["upheld_version"] = upheld.total_cents, upheld.version
+    memo["upheld_paid_cents"] = paid_cents
     amount = format_money(upheld.total_cents, upheld.currency)
-    opening = f"Already upheld: the supplier upheld an earlier draft of this memo, for {amount}."
-    if memo["status"] == "withdrawn":
-        return f"{opening} The memo is now withdrawn, so a person must look at what was upheld."
-    if new_cents is None:
-        return f"{opening} This one is in another currency, so a person must work out what is new."
-    difference = format_money(abs(new_cents), currency)
+    is_settled = paid_cents == upheld.total_cents and decision["recoverable_cents"] == 0
+    sentences = (
+        f"Already upheld: the supplier upheld an earlier draft of this memo, for {amount}.",
+        _credits_since(upheld, decision["credits_cents"]) if is_comparable and decision["lines"] else "",
+        _what_is_new(memo, paid_cents) if memo["status"] == "draft" else _what_is_left(is_settled),
+    )
+    memo["upheld_notice"] = " ".join(filter(None, sentences))
+
+
+def _credits_since(upheld: Draft, credits_cents: int) -> str:
+    risen_cents = credits_cents - upheld.credits_cents
+    unpaid_cents = upheld.total_cents - risen_cents
+    risen, rest = (format_money(abs(cents), upheld.currency) for cents in (risen_cents, unpaid_cents))
+    if risen_cents <= 0:
+        return f"Prior credits have fallen by {risen} since then." if risen_cents else ""
+    opening = f"Prior credits have risen by {risen} since then, which"
+    if unpaid_cents > 0:
+        return f"{opening} leaves {rest} of it unpaid."
+    return f"{opening} pays it in full{f' and takes {rest} off the rest' if unpaid_cents else ''}."
+
+
+def _what_is_new(memo: MemoMessage, paid_cents: int) -> str:
+    if (new_cents := memo["new_cents"]) is None:
+        return "This one is in another currency, so a person must work out what is new."
+    difference = format_money(abs(new_cents), memo["currency"])
+    if new_cents == memo["total_cents"]:
+        return f"The whole total, {difference}, is new."
     if new_cents > 0:
-        change = f"Only the difference, {difference}, is new."
-    else:
-        change = f"Nothing is new: the total is {f'{difference} lower' if new_cents else 'unchanged'}."
-    if (credited := memo["credits_cents"] - upheld.credits_cents) > 0:
-        change += (
-            f" Prior credits have risen by {format_money(credited, currency)} since then. "
-            "Any of that which paid the upheld draft has been taken off twice."
-        )
-    return f"{opening} {change}"
+        return f"Only the difference, {difference}, is new."
+    if paid_cents:
+        return f"Nothing is new: the total is {f'{difference} below ' if new_cents else ''}what is unpaid."
+    return f"Nothing is new: the total is {f'{difference} lower' if new_cents else 'unchanged'}."
+
+
+def _what_is_left(is_settled: bool) -> str:
+    if is_settled:
+        return "The memo is now withdrawn, and the packet's figure is zero."
+    return "The memo is now withdrawn, so a person must look at what was upheld."
 
 
 def _blank(decision: Decided, revision: int, narrative: Narrative, currency: str) -> MemoMessage:
@@ -79,6 +102,7 @@ def _blank(decision: Decided, revision: int, narrative: Narrative, currency: str
         "credits_cents": 0,
         "upheld_cents": None,
         "upheld_version": None,
+        "upheld_paid_cents": 0,
         "new_cents": 0,
         "upheld_notice": None,
         "narrative": narrative.text,
@@ -89,6 +113,7 @@ def _blank(decision: Decided, revision: int, narrative: Narrative, currency: str
         "exclusions": [],
         "citation": None,
         "credits": [],
+        "warnings": [],
         "text": "",
     }
 

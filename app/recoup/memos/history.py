@@ -16,6 +16,15 @@ class Draft(NamedTuple):
     credits_cents: int
     currency: str
 
+    def paid_cents(self, credits_cents: int) -> int:
+        """Whatever the packet's credits have risen by since this draft pays it first."""
+        return min(max(credits_cents - self.credits_cents, 0), self.total_cents)
+
+    def new_cents(self, total_cents: int, credits_cents: int, currency: str) -> int | None:
+        """What a later draft claims beyond the unpaid part of this one."""
+        unpaid_cents = self.total_cents - self.paid_cents(credits_cents)
+        return total_cents - unpaid_cents if currency == self.currency else None
+
 
 class Said(NamedTuple):
     """A verdict, with the decision version that it names."""
@@ -37,6 +46,9 @@ class LastMemo(NamedTuple):
     version: int
     upheld_version: int | None
     currency: str
+    total_cents: int
+    credits_cents: int
+    new_cents: int | None
     narrative: Narrative
 
 
@@ -70,4 +82,10 @@ def needs_revision(last: LastMemo | None, version: int, is_draft: bool, upheld: 
         return False
     if version > last.version and (is_draft or last.is_draft):
         return True
-    return is_draft == last.is_draft and last.upheld_version != (upheld.version if upheld else None)
+    if is_draft != last.is_draft:
+        return False
+    if last.upheld_version != (upheld.version if upheld else None):
+        return True
+    # A stored memo may have taken a credit off twice: from its total, and as part of what was upheld.
+    amounts = last.total_cents, last.credits_cents, last.currency
+    return is_draft and upheld is not None and last.new_cents != upheld.new_cents(*amounts)

@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from recoup.core.memo import MemoMessage
 from recoup.memos.compose import draft_memo, withdrawn_memo
 from recoup.memos.history import Narrative, already_upheld, needs_revision
+from recoup.memos.narrator import Narrator
 from recoup.memos.records import Decided
 from recoup.memos.store import Store
 from recoup.memos.wording import Precedent, Template, fill
-
-if TYPE_CHECKING:
-    from recoup.memos.narrator import Narrator
 
 _PACKETS_PER_ROUND = 500
 
@@ -25,7 +23,7 @@ class _Asked(NamedTuple):
 class Planner:
     """Model calls run in the background, so a slow one delays no change to a standing draft."""
 
-    def __init__(self, store: Store, template: Template, narrator: "Narrator | None" = None) -> None:
+    def __init__(self, store: Store, template: Template, narrator: Narrator | None = None) -> None:
         self._store, self._template, self._narrator = store, template, narrator
         self._asked: dict[str, _Asked] = {}
 

@@ -1,16 +1,14 @@
 """What the drafter needs of a decision and of a memo. It asks no more, so a later release's still read."""
 
-from typing import Literal, TypeVar, cast
+from typing import Literal
 
-import orjson
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from recoup.core.memo import Method
-from recoup.core.messages import Citation, ClaimPeriod, PriorCredit, Terms
+from recoup.core.messages import Caution, Citation, ClaimPeriod, PriorCredit, Terms
 from recoup.core.vocabulary import Exclusion, FindingClass, LineExclusion, Memo
-
-Shape = TypeVar("Shape")
+from recoup.intake.published import read_published
 
 
 class DecidedLine(TypedDict):
@@ -32,6 +30,8 @@ class DecidedLine(TypedDict):
 class Decided(TypedDict):
     decision_id: str
     version: int
+    revision: int
+    withdrawn: bool
     packet_id: str
     supplier: str
     part: str | None
@@ -48,6 +48,7 @@ class Decided(TypedDict):
     agreement: Terms | None
     lines: list[DecidedLine]
     credits: list[PriorCredit]
+    warnings: list[Caution]
     packet_sha256: str
 
 
@@ -64,6 +65,7 @@ class Published(TypedDict):
     total_cents: int
     credits_cents: int
     upheld_version: int | None
+    new_cents: int | None
     narrative: str
     method: Method
     precedent_count: int
@@ -74,7 +76,7 @@ _DECIDED, _PUBLISHED = TypeAdapter(Decided), TypeAdapter(Published)
 
 def read_decision(value: bytes) -> Decided:
     """Raises ValueError."""
-    decision = _read(_DECIDED, value)
+    decision = read_published(_DECIDED, value)
     if decision["memo"] == "DRAFT" and not decision["currency"]:
         raise ValueError("a DRAFT has a currency")
     return decision
@@ -82,10 +84,4 @@ def read_decision(value: bytes) -> Decided:
 
 def read_memo(value: bytes) -> Published:
     """Raises ValueError."""
-    return _read(_PUBLISHED, value)
-
-
-def _read(shape: TypeAdapter[Shape], value: bytes) -> Shape:
-    record = orjson.loads(value)
-    shape.validate_python(record, strict=True)
-    return cast(Shape, record)
+    return read_published(_PUBLISHED, value)

@@ -7,7 +7,6 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from aiokafka import TopicPartition
 
@@ -18,14 +17,13 @@ from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import ensure_topics, topic_name
 from recoup.memos.drafter import Drafter, DrafterMetrics, Outlet
 from recoup.memos.feed import POLL_MS, Feed
+from recoup.memos.narrator import Narrator
 from recoup.memos.planner import Planner
 from recoup.memos.store import Store
 from recoup.memos.wording import Wording, load_wording
 from recoup.model.ledger_topic import keep_ledger
+from recoup.probes import Probes, serve
 from recoup.settings import Settings
-
-if TYPE_CHECKING:
-    from recoup.memos.narrator import Narrator
 
 log = logging.getLogger(__name__)
 
@@ -88,21 +86,17 @@ async def _work(
 
 def _narrator(
     settings: Settings, policy: Policy, wording: Wording, metrics: DrafterMetrics
-) -> "Narrator | None":
+) -> Narrator | None:
     if settings.narrative == "template" or settings.model_mode == "off":
         return None
     if settings.model is None:
         raise SetupError("RECOUP_NARRATIVE: `model` needs RECOUP_MODEL")
-    from recoup.memos.narrator import Narrator
-
     return Narrator(settings, policy, wording.prompt, metrics)
 
 
 async def _serve_probes(
     stack: AsyncExitStack, settings: Settings, metrics: DrafterMetrics, port: int
 ) -> Callable[[Drafter], None]:
-    from recoup.probes import Probes, serve
-
     probes = Probes(metrics)
     await stack.enter_async_context(serve(probes, replace(settings, http_port=port), "--port"))
 

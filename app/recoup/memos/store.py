@@ -34,7 +34,7 @@ CREATE TABLE drafts (
 );
 CREATE TABLE memos (
     memo_id TEXT PRIMARY KEY, revision INT, is_draft INT, version INT, upheld_version INT, currency TEXT,
-    narrative TEXT, method TEXT, precedent_count INT
+    total_cents INT, credits_cents INT, new_cents INT, narrative TEXT, method TEXT, precedent_count INT
 );
 CREATE TABLE verdicts (
     memo_id TEXT, position INT, verdict TEXT, version INT, at_ms INT, PRIMARY KEY (memo_id, position)
@@ -81,7 +81,8 @@ class Store:
         if last is None or memo["revision"] > last.revision:
             state = memo["revision"], is_draft, version, memo["upheld_version"], memo["currency"]
             narrative = memo["narrative"], memo["method"], memo["precedent_count"]
-            self._put("REPLACE", "memos", memo_id, *state, *narrative)
+            amounts = memo["total_cents"], memo["credits_cents"], memo["new_cents"]
+            self._put("REPLACE", "memos", memo_id, *state, *amounts, *narrative)
         self._reconsider(memo_id)
 
     def take_verdict(self, said: VerdictInput, offset: int, at_ms: int) -> None:
@@ -112,7 +113,7 @@ class Store:
 
     def last_memo(self, memo_id: str) -> LastMemo | None:
         row = self._rows("*", "memos", memo_id).fetchone()
-        return LastMemo._make((*row[1:6], Narrative(*row[6:]))) if row else None
+        return LastMemo._make((*row[1:-3], Narrative(*row[-3:]))) if row else None
 
     def drafts(self, memo_id: str) -> list[Draft]:
         return [Draft(*row) for row in self._rows(", ".join(Draft._fields), "drafts", memo_id)]

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from recoup.core.memo import ExcludedLine, MemoLine, MemoMessage
+from recoup.core.memo import ExcludedLine, MemoLine, MemoMessage, adjustment_cents
 from recoup.core.messages import Terms
 from recoup.core.money import format_money
 
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _HEADINGS = ("Claim", "Part", "Repaired", "Parts", "Share", "Labour", "Share", "Recovers")
 _MAX_PADDING_CHARS = 40
+_MAX_WARNINGS = 100
 
 
 def render(memo: MemoMessage) -> str:
     opening = [memo["upheld_notice"]] if memo["upheld_notice"] else []
     sections = [opening, [_title(memo)], _facts(memo), [memo["narrative"]]]
     if memo["status"] == "draft":
-        sections += [_schedule(memo), list(_exclusions(memo)), _credits(memo), _totals(memo), _ending(memo)]
+        sections += [_schedule(memo), list(_exclusions(memo)), _credits(memo), _totals(memo)]
+        sections += [list(_warnings(memo)), _ending(memo)]
     return "\n\n".join("\n".join(map(_inert, lines)) for lines in sections if lines) + "\n"
 
 
@@ -97,13 +99,24 @@ def _credits(memo: MemoMessage) -> list[str]:
 def _totals(memo: MemoMessage) -> list[str]:
     amounts = {
         "Schedule": sum(line["recoverable_cents"] for line in memo["schedule"]),
+        **({"Other terms": adjusted} if (adjusted := adjustment_cents(memo)) else {}),
         "Less prior credits": memo["credits_cents"],
         "Total": memo["total_cents"],
     }
     if memo["upheld_cents"] is not None and memo["new_cents"] is not None:
-        amounts |= {"Less already upheld": memo["upheld_cents"], "New in this revision": memo["new_cents"]}
+        upheld = "Less upheld and still unpaid" if memo["upheld_paid_cents"] else "Less already upheld"
+        unpaid_cents = memo["upheld_cents"] - memo["upheld_paid_cents"]
+        amounts |= {upheld: unpaid_cents, "New in this revision": memo["new_cents"]}
     rows = [(name, format_money(cents, memo["currency"])) for name, cents in amounts.items()]
     return ["TOTAL", *_table(rows, words=1)]
+
+
+def _warnings(memo: MemoMessage) -> Iterator[str]:
+    if warnings := memo["warnings"]:
+        yield "WARNINGS"
+    yield from (f"  {warning['message']}" for warning in warnings[:_MAX_WARNINGS])
+    if len(warnings) > _MAX_WARNINGS:
+        yield f"  And {len(warnings) - _MAX_WARNINGS:,} more, which the decision lists."
 
 
 def _ending(memo: MemoMessage) -> list[str]:

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from recoup.bundled import bundled
 from recoup.core.errors import SetupError
 from recoup.core.money import format_money
-from recoup.core.vocabulary import Exclusion
 from recoup.memos.records import Decided
 
 PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
@@ -17,8 +16,8 @@ PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
 
 class Template(BaseModel):
     opening: str
-    exclusions: dict[Exclusion, str]
-    recoded_exclusions: dict[Exclusion, str]
+    exclusions: dict[str, str]
+    recoded_exclusions: dict[str, str]
     recoded: str
     ending: str
 
@@ -34,7 +33,7 @@ class Template(BaseModel):
         """What is left out, and on whose word. Only code says this."""
         exclusion = decision["exclusion"]
         recoded = [line for line in decision["lines"] if line["reviewed_as"]]
-        sentence = self.exclusions.get(exclusion, "")
+        sentence = self.exclusions.get(exclusion, self.exclusions["other"])
         if any(line["reviewed_as"] == exclusion for line in recoded):
             sentence = self.recoded_exclusions.get(exclusion, sentence)
         return f"{sentence} {self.recoded}".strip() if recoded else sentence

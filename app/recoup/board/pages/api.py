@@ -18,7 +18,8 @@ _DEFAULT_LIMIT, _MAX_LIMIT = 100, 1000
 
 
 async def decisions(request: web.Request) -> web.Response:
-    board, filters = request.app[BOARD], read_filters(request.query)
+    board = request.app[BOARD]
+    filters = await board.view.read(lambda db: read_filters(db, request.query))
     asked = whole_number(request.query, "limit")
     limit = _DEFAULT_LIMIT if asked is None else max(1, min(asked, _MAX_LIMIT))
     after, status = request.query.get("after", ""), board.link.status

@@ -14,7 +14,7 @@ from recoup.board.render import address, page, redirect
 from recoup.board.view import lookups, memos
 from recoup.board.view.queue import PAGE_SIZE
 from recoup.core.errors import Refusal
-from recoup.core.memo import Verdict
+from recoup.core.memo import Verdict, adjustment_cents
 from recoup.core.names import fold
 from recoup.intake.reviews import read_verdict
 from recoup.kafka.writing import Plain
@@ -79,6 +79,7 @@ async def _page(
         is_overtaken = (lookups.current_version(db, ref) or 0) > memo["decision_version"]
         return {
             "m": memo,
+            "adjustment_cents": adjustment_cents(memo),
             "superseded": memo["status"] == "draft"
             and (is_overtaken or memo["revision"] < revisions[0]["revision"]),
             "issued_ms": next(row["at_ms"] for row in revisions if row["revision"] == memo["revision"]),

@@ -24,7 +24,8 @@ _CHUNK_BYTES = 1024 * 1024
 
 
 async def show(request: web.Request) -> web.Response:
-    board, filters = request.app[BOARD], read_filters(request.query)
+    board = request.app[BOARD]
+    filters = await board.view.read(lambda db: read_filters(db, request.query))
     number = whole_number(request.query, "page") or 1
     found, totals = await board.view.read(
         lambda db: (queue_page(db, filters, board.today(), number), standing(db))
@@ -43,7 +44,8 @@ async def show(request: web.Request) -> web.Response:
 
 
 async def export(request: web.Request) -> web.StreamResponse:
-    board, filters, kind = request.app[BOARD], read_filters(request.query), request.match_info["format"]
+    board, kind = request.app[BOARD], request.match_info["format"]
+    filters = await board.view.read(lambda db: read_filters(db, request.query))
     if board.link.status != "live":  # a page says that it is out of date, and a file would not
         raise Problem(503, "unavailable", "the board is behind the topics; export when it is live again")
     with tempfile.TemporaryFile() as file:

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 from aiohttp import web
@@ -25,6 +25,7 @@ from recoup.intake.dates import DateOrder
 from recoup.intake.schedule.options import File, Options
 
 _DATE_ORDERS: dict[str, DateOrder] = {"dmy": "dmy", "mdy": "mdy"}
+_DECIMAL_MARKS: dict[str, Literal[".", ","]] = {".": ".", ",": ","}
 _LIMIT_MIB = MAX_UPLOAD_BYTES // 2**20
 _RECEIVE_S = 120
 
@@ -129,8 +130,15 @@ def _options(fields: Mapping[str, str]) -> Options:
     revision = whole_number(fields, "revision") or 0
     if revision > MAX_REVISION:
         raise Unusable(f"The revision is at most {MAX_REVISION:,}.")
-    order = _DATE_ORDERS.get(fields.get("date_order", ""))
-    return Options(columns, order, revision, _lines(fields.get("sheets", "")))
+    return Options(
+        columns=columns,
+        date_order=_DATE_ORDERS.get(fields.get("date_order", "")),
+        revision=revision,
+        sheets=_lines(fields.get("sheets", "")),
+        encoding=fields.get("encoding", "").strip() or None,
+        decimal_mark=_DECIMAL_MARKS.get(fields.get("decimal_mark", "")),
+        ignored_columns=_lines(fields.get("ignored_columns", "")),
+    )
 
 
 def _lines(text: str) -> tuple[str, ...]:

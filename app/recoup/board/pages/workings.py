@@ -5,7 +5,7 @@ from typing import Any, get_args
 from recoup.board.excerpt import excerpt
 from recoup.board.next_steps import is_stranded, obstacles
 from recoup.board.reviewing import proposals_to_accept
-from recoup.core.messages import Decision
+from recoup.core.messages import Decision, DecisionLine
 from recoup.core.policy import Policy
 from recoup.core.reviews import can_answer, is_marked_roll_up
 from recoup.core.station import Rule
@@ -37,6 +37,8 @@ def workings(decision: Decision, source: bytes | None, policy: Policy, line_page
         "proposals": [each for each in proposals if each["line"] in shown or each["line"] is None][
             : 3 * LINES_A_PAGE
         ],
+        "known_fields": Decision.__annotations__,
+        "known_line_fields": DecisionLine.__annotations__,
         "classes": get_args(FindingClass),
         "conditions": _conditions(decision, policy),
         "excerpt": excerpt(source, decision["citation"]),

@@ -13,13 +13,13 @@ from typing import TypeVar
 
 import orjson
 
-from recoup.board.view.ingest import Record, apply_records
+from recoup.board.view.ingest import Record, apply_records, upgrade_from_1
 from recoup.core.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-# Raise it when a table or the meaning of a column changes. Older views are then rebuilt.
-SCHEMA_VERSION = 1
+# Raise it when a table or the meaning of a column changes. A view that is not upgraded is rebuilt.
+SCHEMA_VERSION = 2
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 T = TypeVar("T")
@@ -119,11 +119,16 @@ def _existing(path: Path) -> sqlite3.Connection | None:
         _declare(model)
         try:
             db = on_failure.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
-            if _layout(db) == _layout(model):
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version in (1, SCHEMA_VERSION) and _layout(db) == _layout(model):
                 _prepare(db)
+                if version == 1:
+                    with db:
+                        upgrade_from_1(db)
+                        db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
                 on_failure.pop_all()
                 return db
-        except (sqlite3.DatabaseError, UnicodeDecodeError):
+        except (sqlite3.DatabaseError, UnicodeDecodeError, orjson.JSONDecodeError):
             pass
     log.warning("the view is damaged or of another version; rebuilding it")
     return None
@@ -152,5 +157,4 @@ def _declare(db: sqlite3.Connection) -> None:
 
 
 def _layout(db: sqlite3.Connection) -> object:
-    tables = db.execute("SELECT name, sql FROM sqlite_master ORDER BY name").fetchall()
-    return db.execute("PRAGMA user_version").fetchone(), tables
+    return db.execute("SELECT name, sql FROM sqlite_master ORDER BY name").fetchall()

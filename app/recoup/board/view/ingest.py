@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import orjson
 from pydantic import TypeAdapter
 
+from recoup.board.view.lookups import decision_of
 from recoup.board.view.rows import deadline_rows, packet_row, ref_for
 from recoup.core.errors import Refusal
 from recoup.core.memo import MemoMessage
 from recoup.core.messages import Decision
 from recoup.core.spend import CallEntry, parse_entry
+from recoup.intake.published import read_published
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import MAX_RECORD_BYTES, read_verdict
 
@@ -54,8 +56,18 @@ def apply_records(db: sqlite3.Connection, records: Sequence[Record]) -> None:
     )
 
 
+def upgrade_from_1(db: sqlite3.Connection) -> None:
+    """Version 1 passed over records with words that it did not know, and had its own idea of stranded."""
+    passed_over = "topic IN (SELECT topic FROM unreadable WHERE topic IN ('decisions', 'memos'))"
+    db.execute(f"DELETE FROM offsets WHERE {passed_over}")
+    db.execute(f"DELETE FROM unreadable WHERE {passed_over}")
+    for (ref,) in db.execute("SELECT ref FROM packets WHERE memo = 'NO-MEMO'").fetchall():
+        if decision := decision_of(db, ref):
+            _put_packet(db, ref, decision)
+
+
 def _decision(db: sqlite3.Connection, record: Record) -> None:
-    decision = _DECISION.validate_python(orjson.loads(record.value), strict=True)
+    decision = read_published(_DECISION, record.value)
     _check_lines(decision)
     ref, version = ref_for(decision["supplier"], decision["packet_id"]), decision["version"]
     summary = decision["memo"], decision["rule"], decision["currency"], decision["recoverable_cents"]
@@ -77,12 +89,17 @@ def _decision(db: sqlite3.Connection, record: Record) -> None:
     if old:
         _count(db, old, -1)
         db.execute("DELETE FROM deadlines WHERE ref = ?", [ref])
+    row = _put_packet(db, ref, decision)
+    db.executemany("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?)", deadline_rows(ref, decision))
+    _count(db, row, 1)
+
+
+def _put_packet(db: sqlite3.Connection, ref: str, decision: Decision) -> dict[str, Any]:
     row = packet_row(ref, decision)
     db.execute(
         f"REPLACE INTO packets ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
     )
-    db.executemany("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?)", deadline_rows(ref, decision))
-    _count(db, row, 1)
+    return row
 
 
 def _check_lines(decision: Decision) -> None:
@@ -120,7 +137,7 @@ def _register(db: sqlite3.Connection, record: Record) -> None:
 
 
 def _memo(db: sqlite3.Connection, record: Record) -> None:
-    memo = _MEMO.validate_python(orjson.loads(record.value), strict=True)
+    memo = read_published(_MEMO, record.value)
     ref = ref_for(memo["supplier"], memo["packet_id"])
     row = {**memo, "ref": ref, "at_ms": record.at_ms, "record": record.value}
     db.execute(

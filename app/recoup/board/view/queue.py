@@ -68,11 +68,12 @@ class Records(NamedTuple):
     more_after: str | None
 
 
-def read_filters(query: Mapping[str, str]) -> Filters:
+def read_filters(db: Connection, query: Mapping[str, str]) -> Filters:
     """Raises Refusal: an ignored filter would pass off everything as a match."""
     filters = Filters(*(query.get(name, "").strip() for name in Filters._fields))
     for name, value in filters.given.items():
-        if name in CHOICES and value not in CHOICES[name]:
+        # A later release's decisions may have words that are not among the choices.
+        if name in CHOICES and value not in CHOICES[name] and not _count(db, Filters(**{name: value})):
             raise Refusal("invalid_field", f"{name} must be one of {', '.join(CHOICES[name])}")
         if len(value) > _MAX_FILTER_CHARS:
             raise Refusal("too_large", f"{name} is at most {_MAX_FILTER_CHARS} characters")

@@ -42,7 +42,7 @@ def standing(db: Connection) -> Standing:
 def memo_mix(db: Connection) -> dict[str, Counter[str]]:
     mix: dict[str, Counter[str]] = {name: Counter() for name in get_args(Exclusion)}
     for row in _totals(db, "exclusion"):
-        mix[row["key"]][row["memo"]] += row["packets"]
+        mix.setdefault(row["key"], Counter())[row["memo"]] += row["packets"]
     return {name: counts for name, counts in mix.items() if counts}
 
 
