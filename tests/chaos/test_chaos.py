@@ -17,8 +17,8 @@ PACKETS = int(os.environ.get("CHAOS_PACKETS", 1000))  # besides those that the f
 FAULTS = int(os.environ.get("CHAOS_FAULTS", len(faults.NAMES)))
 SEED = int(os.environ.get("CHAOS_SEED", 1))
 WORKER = {}
-if os.environ.get("CHAOS_WITHOUT_LEDGER"):
-    WORKER = {"command": (sys.executable, Path(__file__).with_name("worker_without_ledger.py"), "worker")}
+if os.environ.get("CHAOS_WITHOUT_TRACKER"):
+    WORKER = {"command": (sys.executable, Path(__file__).with_name("worker_without_tracker.py"), "worker")}
 
 
 @pytest.mark.timeout(400 + PACKETS // 5)

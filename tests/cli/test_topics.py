@@ -9,7 +9,7 @@ from recoup.cli.topics import command
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import open_producer
 from recoup.kafka.publisher import Publisher
-from recoup.stream.local_state import changelog_identity
+from recoup.worker.local_state import changelog_identity
 from tests.support.clients import create_topic, partition_counts, topic_config
 from tests.support.commands import recoup
 from tests.support.workers import eventually

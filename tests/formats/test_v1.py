@@ -14,7 +14,7 @@ from recoup.core.register import RegisterRow
 from recoup.core.stored import FORMAT, NewerFormat, unpack_event
 from recoup.core.turn import Turn, unsent_outputs
 from recoup.kafka.identity import UnusableState, identity_in
-from recoup.stream.changelog import TablePartition
+from recoup.worker.changelog import TablePartition
 from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal
 
 FORMATS = Path(__file__).parent

@@ -13,7 +13,7 @@ from recoup.core.events import Redecide
 from recoup.core.reading import Tokens
 from recoup.core.register import RegisterRow
 from recoup.core.stored import FORMAT, pack_event
-from recoup.stream.changelog import stamped
+from recoup.worker.changelog import stamped
 from tests.support.packets import CASES, POLICY, SUPPLIER, event, line, numbered, packet, reading, withdrawal
 
 OTHER = "Škoda Těsnění"

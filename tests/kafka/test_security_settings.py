@@ -95,5 +95,5 @@ def test_no_module_makes_a_kafka_client_of_its_own():
         for path in package.rglob("*.py")
         if re.search(r"AIOKafka(Consumer|Producer|AdminClient|Client)\(", path.read_text(encoding="utf-8"))
     }
-    # Faust's consumer is given connection_options by stream/topology.py.
-    assert makers == {"kafka/clients.py", "stream/faust_internals.py"}
+    # Faust's consumer is given connection_options by worker/topology.py.
+    assert makers == {"kafka/clients.py", "worker/faust_internals.py"}

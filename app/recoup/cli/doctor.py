@@ -6,7 +6,7 @@ import click
 import orjson
 
 from recoup.cli import views
-from recoup.cli.doctor_checks import run_checks
+from recoup.operations.doctor_checks import run_checks
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 

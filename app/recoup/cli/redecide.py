@@ -8,15 +8,16 @@ from pathlib import Path
 
 import click
 import orjson
+from rich.console import Console
 
 from recoup.cli import views
 from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
+from recoup.operations.moves import Move, money_by_currency
+from recoup.operations.redecide import OnProgress, Report, rehearse, request
+from recoup.operations.snapshot import explaining_newer_formats
 from recoup.rulebook import load_policy
 from recoup.settings import Settings, load_settings
-from recoup.stream.moves import Move, money_by_currency
-from recoup.stream.redeciding import OnProgress, Report, rehearse, request
-from recoup.stream.snapshot import explaining_newer_formats
 
 _HASH_SHOWN = 12
 
@@ -51,8 +52,6 @@ def _progress() -> Iterator[OnProgress]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
-    from rich.console import Console
-
     with Console(stderr=True).status("Connecting") as status:
         yield lambda report: status.update(f"{_share(report)} done, {report.moves.reissued:,} new versions")
 

@@ -6,19 +6,20 @@ import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import click
 import orjson
 
 from recoup.cli import views
 from recoup.core.errors import Refusal, RefusalReason, SetupError
+from recoup.intake.files import read_file
 from recoup.kafka.topics import topic_name
+from recoup.operations.rejections import Rejection, read_rejections
+from recoup.operations.resend import Candidate, Resend
+from recoup.operations.snapshot import explaining_newer_formats
+from recoup.rulebook import load_policy
 from recoup.settings import Settings, load_settings
-from recoup.stream.rejections import Rejection, read_rejections
-
-if TYPE_CHECKING:
-    from recoup.stream.resending import Candidate, Resend
 
 _UNSAFE_IN_NAME = re.compile(r"[^a-z0-9_]+")
 _MAX_NAME_PART = 40
@@ -85,10 +86,6 @@ def resend(
 
     One is skipped, with the reason, if it would be rejected again or has been overtaken by newer input.
     """
-    from recoup.rulebook import load_policy
-    from recoup.stream.resending import Resend
-    from recoup.stream.snapshot import explaining_newer_formats
-
     if bool(ids) == everything:
         raise click.UsageError("give either ids, as `recoup rejected list` shows them, or --all")
     if reason and not everything:
@@ -156,8 +153,6 @@ def _write_new(folder: Path, stem: str, suffix: str, data: bytes) -> str:
 
 
 def _corrected(file: Path) -> bytes:
-    from recoup.intake.files import read_file
-
     try:
         return read_file(file)
     except Refusal as refusal:
@@ -166,7 +161,7 @@ def _corrected(file: Path) -> bytes:
 
 
 async def _choose(
-    settings: Settings, batch: "Resend", ids: set[int], reason: str | None, corrected: bytes | None
+    settings: Settings, batch: Resend, ids: set[int], reason: str | None, corrected: bytes | None
 ) -> None:
     async for each, value in read_rejections(settings, reason):
         if not ids or each.id in ids:
@@ -178,7 +173,7 @@ async def _choose(
         )
 
 
-def _report(each: "Candidate") -> bool:
+def _report(each: Candidate) -> bool:
     """Says what became of one record. False if it is still outstanding."""
     number, obstacle = each.rejection.id, each.obstacle
     if each.sent:

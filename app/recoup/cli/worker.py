@@ -22,7 +22,7 @@ def command(policy: Path | None) -> None:
     configure_logs(settings.log_level)
     import uvloop
 
-    from recoup.stream.worker import run_worker
+    from recoup.worker.service import run_worker
 
     # At a trickle, the event loop costs more than the packets do.
     uvloop.run(run_worker(settings, rulebook))

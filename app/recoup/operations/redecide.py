@@ -21,10 +21,10 @@ from recoup.core.turn import OUTBOX, PROGRESS, Progress, Turn, unsent_outputs
 from recoup.kafka.clients import open_admin, open_consumer, open_producer, unreachable
 from recoup.kafka.topics import ensure_topics, existing_topics, topic_name
 from recoup.kafka.writing import ACK_TIMEOUT_S
+from recoup.operations.moves import Moves
+from recoup.operations.snapshot import Snapshot, restored
 from recoup.settings import Settings
-from recoup.stream.changelog import is_valid
-from recoup.stream.moves import Moves
-from recoup.stream.snapshot import Snapshot, restored
+from recoup.worker.changelog import is_valid
 
 _PROGRESS_KEY, _OUTBOX_KEY = orjson.dumps(PROGRESS), orjson.dumps(OUTBOX)
 _POLL_MS = 100

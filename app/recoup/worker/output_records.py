@@ -18,7 +18,7 @@ _MAX_CAUSE_CHARS = 2000
 _MAX_REJECTED_BYTES = 48 * 1024 * 1024
 
 
-class Outlets:
+class OutputRecords:
     def __init__(self, settings: Settings, partition_counts: Mapping[str, int]) -> None:
         self.names = {name: topic_name(settings, name) for name in partition_counts}
         self.counts = partition_counts

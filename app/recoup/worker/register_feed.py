@@ -9,7 +9,7 @@ from aiokafka.errors import KafkaError
 from recoup.core.errors import Refusal
 from recoup.core.register import RegisterRow
 from recoup.intake.register import read_register_record
-from recoup.stream.faust_internals import require_fetcher
+from recoup.worker.faust_internals import require_fetcher
 
 _ROWS_PER_READ = 2000
 _POLL_MS = 50

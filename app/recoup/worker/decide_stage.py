@@ -21,11 +21,11 @@ from recoup.core.state import State
 from recoup.core.stored import unpack_event
 from recoup.core.turn import OUTBOX, Commit, Turn, load_progress, unsent_outputs
 from recoup.kafka.publisher import Outgoing
-from recoup.stream.changelog import TablePartition
-from recoup.stream.inbox import Handed, Inbox, Tally
-from recoup.stream.ledger import Fetch
-from recoup.stream.register_feed import EndOffsets, RegisterFeed
-from recoup.stream.wiring import Wiring
+from recoup.worker.changelog import TablePartition
+from recoup.worker.inbox import Handed, Inbox, Tally
+from recoup.worker.offset_tracker import Fetch
+from recoup.worker.outputs import Outputs
+from recoup.worker.register_feed import EndOffsets, RegisterFeed
 
 _IDLE_POLL_S = 0.1
 _ROUND_BYTES = 8 * 1024 * 1024  # of state: a round's commits share one request to the broker
@@ -59,19 +59,19 @@ class DecideStage:
         tables: Mapping[int, TablePartition],
         first_offsets: Mapping[int, int],
         policy: Policy,
-        wiring: Wiring,
+        outputs: Outputs,
         register: RegisterFeed,
         ends: EndOffsets,
     ) -> None:
         self._wake = asyncio.Event()
-        names = wiring.outlets.names
+        names = outputs.records.names
         self.inboxes = {index: Inbox(first_offsets[index], self._wake.set) for index in tables}
         self._shards = {
             index: _Shard(TopicPartition(names["cases"], index), table, self.inboxes[index])
             for index, table in tables.items()
         }
         self._register_partition = TopicPartition(names["register"], 0)
-        self._policy, self._wiring, self._register, self._ends = policy, wiring, register, ends
+        self._policy, self._outputs, self._register, self._ends = policy, outputs, register, ends
         self._rotation = deque(self._shards.values())
         self._register_offset = 0
         self._stopping = self._filing_rows = False
@@ -110,9 +110,9 @@ class DecideStage:
             register_offsets.append(progress["next_register_offset"])
             ends = await self._ends.of([shard.cases])
             _check_end(shard.cases, ends[shard.cases], applied=progress["next_case_offset"])
-            await shard.table.commit({}, self._wiring.for_decide)  # rewrites any void keys
+            await shard.table.commit({}, self._outputs.for_decide)  # rewrites any void keys
             if outputs := unsent_outputs(shard.table.lookup):
-                await self._wiring.for_decide.send(self._wiring.outgoing(outputs))
+                await self._outputs.for_decide.send(self._outputs.outgoing(outputs))
                 shard.outbox_sent = True
         self._register_offset = min(register_offsets, default=0)
 
@@ -190,21 +190,21 @@ class DecideStage:
         try:
             event = unpack_event(record.value or b"")
         except ValueError as error:
-            return self._wiring.reject(record, Refusal("invalid_event", str(error)))
+            return self._outputs.reject(record, Refusal("invalid_event", str(error)))
         turn.take_event(record.offset, event)
         return []
 
     async def _commit(self, work: list[_Work]) -> None:
         if not work:
             return
-        wiring = self._wiring
+        outputs = self._outputs
         async with asyncio.TaskGroup() as commits:
             for each in work:
-                commits.create_task(each.shard.table.commit(each.commit.writes, wiring.for_decide))
+                commits.create_task(each.shard.table.commit(each.commit.writes, outputs.for_decide))
             if sources := [record for each in work for record in each.sources]:
-                commits.create_task(wiring.for_decide.send(sources))
-        outputs = [record for each in work for record in wiring.outgoing(each.commit.outputs)]
-        await wiring.for_decide.send(outputs + [record for each in work for record in each.rejections])
+                commits.create_task(outputs.for_decide.send(sources))
+        records = [record for each in work for record in outputs.outgoing(each.commit.outputs)]
+        await outputs.for_decide.send(records + [record for each in work for record in each.rejections])
         now = time.time()
         for each in work:
             each.shard.outbox_sent |= bool(each.commit.outputs)
@@ -214,7 +214,7 @@ class DecideStage:
                 self._count(issued, now)
 
     def _count(self, issued: Issued, now: float) -> None:
-        metrics = self._wiring.metrics
+        metrics = self._outputs.metrics
         metrics.decided(issued.headline)
         for alert in issued.alerts:
             metrics.alerted(alert["kind"])

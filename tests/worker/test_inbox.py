@@ -18,11 +18,11 @@ from recoup.kafka.catalogue import declared_topics
 from recoup.metrics import Metrics
 from recoup.pipeline import Pipeline
 from recoup.settings import Settings
-from recoup.stream.decide_stage import DecideStage
-from recoup.stream.ledger import Ledger
-from recoup.stream.outlets import Outlets
-from recoup.stream.read_stage import ReadStage
-from recoup.stream.wiring import Wiring
+from recoup.worker.decide_stage import DecideStage
+from recoup.worker.offset_tracker import OffsetTracker
+from recoup.worker.output_records import OutputRecords
+from recoup.worker.outputs import Outputs
+from recoup.worker.read_stage import ReadStage
 from tests.support.packets import ACTIVE, POLICY, SUPPLIER, line, numbered, packet, withdrawal
 from tests.support.workers import current, log_entries
 
@@ -33,13 +33,15 @@ class Rig:
     def __init__(self, seed):
         self.chance, self.topics, self.table = random.Random(seed), defaultdict(list), {}
         self.topics["recoup.register"] += ACTIVE
-        self.ledger, self.lookup, self._fetched = Ledger(), self.table.get, 0
+        self.tracker, self.lookup, self._fetched = OffsetTracker(), self.table.get, 0
 
     async def play(self, script):
-        wiring = Wiring(Outlets(Settings(), dict.fromkeys(declared_topics(), 1)), self, self, Metrics())
-        self.deciding = DecideStage({0: self}, {0: 0}, POLICY, wiring, self, self)
+        outputs = Outputs(
+            OutputRecords(Settings(), dict.fromkeys(declared_topics(), 1)), self, self, Metrics()
+        )
+        self.deciding = DecideStage({0: self}, {0: 0}, POLICY, outputs, self, self)
         async with asyncio.timeout(60), asyncio.TaskGroup() as tasks:
-            self.reading = ReadStage(Pipeline(Settings(), POLICY), wiring, self.deciding.inboxes, tasks)
+            self.reading = ReadStage(Pipeline(Settings(), POLICY), outputs, self.deciding.inboxes, tasks)
             running = [self.reading.run(), self.deciding.run(self.reading.divert), self._fetch_cases()]
             running = list(map(tasks.create_task, running))
             await script(self)
@@ -54,7 +56,7 @@ class Rig:
 
     async def settle(self):
         def is_busy():
-            in_hand = any(load.records for load in self.ledger.topic_load.values())
+            in_hand = any(load.records for load in self.tracker.topic_load.values())
             return in_hand or self._fetched < len(self.topics["recoup.cases"])
 
         while is_busy():
@@ -98,7 +100,7 @@ class Rig:
         return self._book_at(topic, len(self.topics[topic]) - 1, value)
 
     def _book_at(self, topic, offset, value):
-        return self.ledger.book(
+        return self.tracker.book(
             (topic, 0), [ConsumerRecord(topic, 0, offset, offset, 1, None, value, None, 0, 0, ())]
         )
 
@@ -140,7 +142,7 @@ def test_a_long_register_load_keeps_no_packet_in_memory_and_is_no_stall():
     async def script(rig):
         rig.topics["recoup.register"] += [RegisterRow(f"Other {number}", "active") for number in range(100)]
         await rig.publish(packet())
-        while rig.ledger.topic_load["recoup.packets"].records:
+        while rig.tracker.topic_load["recoup.packets"].records:
             await rig.pause()
         assert (rig.topics["recoup.decisions"], rig.deciding.has_prior_work) == ([], True)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from rocksdict import Options, Rdict
 
-from recoup.stream.changelog import Superseded, TablePartition
+from recoup.worker.changelog import Superseded, TablePartition
 
 
 class Log:

@@ -21,15 +21,15 @@ from recoup.model.ledger_topic import keep_ledger
 from recoup.pipeline import Pipeline
 from recoup.probes import Probes, serve
 from recoup.settings import Settings
-from recoup.stream.assignment import Assignments
-from recoup.stream.faust_internals import StreamApp
-from recoup.stream.health import Health
-from recoup.stream.inlets import open_inlets
-from recoup.stream.local_state import changelog_identity, state_folder
-from recoup.stream.outlets import Outlets
-from recoup.stream.register_feed import EndOffsets, RegisterFeed
-from recoup.stream.topology import build_app
-from recoup.stream.wiring import Wiring
+from recoup.worker.assignment import Assignments
+from recoup.worker.faust_internals import StreamApp
+from recoup.worker.fetchers import open_fetchers
+from recoup.worker.health import Health
+from recoup.worker.local_state import changelog_identity, state_folder
+from recoup.worker.output_records import OutputRecords
+from recoup.worker.outputs import Outputs
+from recoup.worker.register_feed import EndOffsets, RegisterFeed
+from recoup.worker.topology import build_app
 
 log = logging.getLogger(__name__)
 
@@ -54,20 +54,20 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pipeline.aclose)
         await stack.enter_async_context(serve(probes, settings))
-        wiring = await _connect(stack, settings, metrics)
-        identity = await changelog_identity(settings, wiring.for_decide, wiring.outlets.counts["state"])
+        outputs = await _connect(stack, settings, metrics)
+        identity = await changelog_identity(settings, outputs.for_decide, outputs.records.counts["state"])
         if budget := pipeline.budget:
-            await stack.enter_async_context(keep_ledger(settings, budget, wiring.for_read, metrics, end))
+            await stack.enter_async_context(keep_ledger(settings, budget, outputs.for_read, metrics, end))
             stack.push_async_callback(pipeline.aclose)  # first, as the calls that it cuts short have entries
         folder = stack.enter_context(state_folder(settings, identity))
         follower = await stack.enter_async_context(open_consumer(settings))
         asker = await stack.enter_async_context(open_consumer(settings, isolation_level="read_uncommitted"))
         ends = EndOffsets(asker)
-        register = RegisterFeed(follower, wiring.outlets.names["register"])
-        inlets = await open_inlets(stack, settings, wiring.outlets.names)
-        assignments = Assignments(policy, pipeline, wiring, inlets, register, ends, end)
-        app = assignments.app = build_app(settings, wiring.outlets, assignments, folder)
-        health = probes.health = Health(settings, pipeline, assignments, wiring)
+        register = RegisterFeed(follower, outputs.records.names["register"])
+        fetchers = await open_fetchers(stack, settings, outputs.records.names)
+        assignments = Assignments(policy, pipeline, outputs, fetchers, register, ends, end)
+        app = assignments.app = build_app(settings, outputs.records, assignments, folder)
+        health = probes.health = Health(settings, pipeline, assignments, outputs)
         probes.waiting_for = health.waiting_for
         model = settings.model if pipeline.uses_model else "none: no model is used"
         log.info("starting", extra={"policy": policy.id, "model": model, "http_port": settings.http_port})
@@ -83,15 +83,15 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
     log.info("stopped")
 
 
-async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) -> Wiring:
+async def _connect(stack: AsyncExitStack, settings: Settings, metrics: Metrics) -> Outputs:
     await require_group(settings, topic_name(settings, "worker"))
-    outlets = Outlets(settings, await ensure_topics(settings))
+    records = OutputRecords(settings, await ensure_topics(settings))
     internal = {
-        outlets.names[name] for name, topic in declared_topics().items() if topic.direction == "internal"
+        records.names[name] for name, topic in declared_topics().items() if topic.direction == "internal"
     }
     producers = [await stack.enter_async_context(open_producer(settings)) for _ in range(2)]
     for_read, for_decide = (Publisher(producer, compressed=internal) for producer in producers)
-    return Wiring(outlets, for_read, for_decide, metrics)
+    return Outputs(records, for_read, for_decide, metrics)
 
 
 async def _run_faust(app: StreamApp) -> None:

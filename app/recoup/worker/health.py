@@ -6,8 +6,8 @@ import time
 
 from recoup.pipeline import Pipeline
 from recoup.settings import Settings
-from recoup.stream.assignment import Assignments, Running
-from recoup.stream.wiring import Wiring
+from recoup.worker.assignment import Assignments, Running
+from recoup.worker.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +18,9 @@ _OPEN_TRANSACTION = "a producer has a transaction open on the register"
 
 class Health:
     def __init__(
-        self, settings: Settings, pipeline: Pipeline, assignments: Assignments, wiring: Wiring
+        self, settings: Settings, pipeline: Pipeline, assignments: Assignments, outputs: Outputs
     ) -> None:
-        self._assignments, self._wiring = assignments, wiring
+        self._assignments, self._outputs = assignments, outputs
         self._limit_s = settings.stall_timeout_s
         self._model_s = settings.model_timeout_s if pipeline.uses_model else 0
         self._moved_at = self._nudged_at = time.monotonic()
@@ -44,8 +44,8 @@ class Health:
             running = self._assignments.running
             waits = self._waits(running) if running else await self._recovery_wait()
             cause, waited_s = max(waits.items(), key=lambda wait: wait[1])
-            self._wiring.metrics.set_commit_age(max(waited_s, 0))
-            self._wiring.metrics.set_register_wait(running.decide.register_wait_s if running else 0)
+            self._outputs.metrics.set_commit_age(max(waited_s, 0))
+            self._outputs.metrics.set_register_wait(running.decide.register_wait_s if running else 0)
             stall = (self.waiting_for() or cause) if waited_s > self._limit_s else None
             if stall and not self.stall:
                 log.error("commits have stalled", extra={"cause": stall})
@@ -54,27 +54,27 @@ class Health:
             self.stall, was_ready = stall, self.ready
 
     def update_lag(self) -> None:
-        metrics, running = self._wiring.metrics, self._assignments.running
+        metrics, running = self._outputs.metrics, self._assignments.running
         metrics.clear_lag()
         if running:
             for partition in running.partitions:
-                in_hand = running.ledger.partition_load[partition].records
+                in_hand = running.tracker.partition_load[partition].records
                 metrics.set_lag(*partition, in_hand + self._assignments.unfetched(partition))
 
     def _waits(self, running: Running) -> dict[str, float]:
-        names, ledger = self._wiring.outlets.names, running.ledger
+        names, tracker = self._outputs.records.names, running.tracker
         self._moved_at = time.monotonic()
-        cases_stuck_s = ledger.stuck_s(names["cases"])
+        cases_stuck_s = tracker.stuck_s(names["cases"])
         return {
-            "a packet is not finishing": ledger.stuck_s(names["packets"]) - self._model_s,
+            "a packet is not finishing": tracker.stuck_s(names["packets"]) - self._model_s,
             **{
-                f"{name} is not moving": ledger.stuck_s(names[name])
+                f"{name} is not moving": tracker.stuck_s(names[name])
                 for name in ("register", "reviews", "verdicts")
             },
             # Events fairly wait behind a large register or a long run of re-decisions.
             "an event is not being decided": 0 if running.decide.has_prior_work else cases_stuck_s,
             "the broker is not answering the decide stage": self._moved_at - running.decide.last_round_at,
-            "the broker is not taking offsets": ledger.uncommitted_s(),
+            "the broker is not taking offsets": tracker.uncommitted_s(),
         }
 
     async def _recovery_wait(self) -> dict[str, float]:

@@ -7,13 +7,13 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from recoup.cli.doctor_model import try_models
 from recoup.core.errors import SetupError
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import Denied, open_admin, require_group
 from recoup.kafka.plan import Plan, make_plan
 from recoup.kafka.topics import create_topics, default_topic, topic_name
 from recoup.model.prices import load_prices
+from recoup.operations.doctor_model import try_models
 from recoup.rulebook import load_policy
 from recoup.settings import (
     DEFAULTS,

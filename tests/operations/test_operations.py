@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from recoup.core.stored import pack
-from recoup.stream.moves import Moves
+from recoup.operations.moves import Moves
 from tests.support import clients
 from tests.support.fake_model import FakeModel
 from tests.support.packets import POLICY_TEXT, SUPPLIER, decide, line, numbered, packet, withdrawal
@@ -128,7 +128,7 @@ def test_a_dry_run_against_the_wrong_prefix_says_so_and_creates_nothing(stream):
 
 
 def test_these_commands_do_not_import_faust():
-    modules = "recoup.cli.redecide, recoup.cli.history, recoup.cli.rejected, recoup.stream.resending"
+    modules = "recoup.cli.redecide, recoup.cli.history, recoup.cli.rejected, recoup.operations.resend"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'faust' not in sys.modules"], check=True
     )

@@ -13,7 +13,7 @@ from aiokafka import ConsumerRecord
 
 from recoup.core.case import Submitted, Withdrawn
 from recoup.kafka.publisher import Outgoing
-from recoup.stream.ledger import Fetch
+from recoup.worker.offset_tracker import Fetch
 
 
 class Handed(NamedTuple):

@@ -15,18 +15,20 @@ from faust.types import StreamT, TopicT
 
 from recoup.kafka.clients import connection_options, group_options
 from recoup.settings import Settings
-from recoup.stream.assignment import Assignments
-from recoup.stream.faust_internals import StateTable, StreamApp, fetch_of
-from recoup.stream.inlets import FETCH_OPTIONS
-from recoup.stream.ledger import Fetch
-from recoup.stream.outlets import Outlets
-from recoup.stream.read_stage import review_event, verdict_event, vet_register_row
+from recoup.worker.assignment import Assignments
+from recoup.worker.faust_internals import StateTable, StreamApp, fetch_of
+from recoup.worker.fetchers import FETCH_OPTIONS
+from recoup.worker.offset_tracker import Fetch
+from recoup.worker.output_records import OutputRecords
+from recoup.worker.read_stage import review_event, verdict_event, vet_register_row
 
 _MIB = 1024 * 1024
 _ROCKSDB_BYTES = 96 * _MIB  # write buffers and cache, over all partitions
 
 
-def build_app(settings: Settings, outlets: Outlets, assignments: Assignments, folder: Path) -> StreamApp:
+def build_app(
+    settings: Settings, records: OutputRecords, assignments: Assignments, folder: Path
+) -> StreamApp:
     app = StreamApp(
         f"{settings.topic_prefix}.worker",
         broker=[f"kafka://{server}" for server in settings.broker.split(",")],
@@ -46,14 +48,14 @@ def build_app(settings: Settings, outlets: Outlets, assignments: Assignments, fo
     app.tenant, app.consumer_options = assignments, _consumer_options(settings)
 
     def topic(name: str) -> TopicT:
-        # Faust's acks are off: the ledger decides what is committed.
-        return app.topic(outlets.names[name], partitions=outlets.counts[name], acks=False, allow_empty=True)
+        # Faust's acks are off: the tracker decides what is committed.
+        return app.topic(records.names[name], partitions=records.counts[name], acks=False, allow_empty=True)
 
     def agent(name: str, source: str, handle: Callable[[Fetch], Awaitable[None]]) -> None:
         async def run(stream: StreamT[Any]) -> None:
             try:
                 async for event in stream.events():
-                    if fetch := fetch_of(event, assignments.ledger):
+                    if fetch := fetch_of(event, assignments.tracker):
                         await handle(fetch)
             except Exception as error:
                 assignments.fail(error)  # Faust would restart the agent and go on without the records
@@ -66,12 +68,12 @@ def build_app(settings: Settings, outlets: Outlets, assignments: Assignments, fo
     agent("verdict", "verdicts", partial(assignments.relay, verdict_event))
     agent("decide", "cases", assignments.decide)
 
-    share = max(_ROCKSDB_BYTES // (3 * outlets.counts["state"]), _MIB)
+    share = max(_ROCKSDB_BYTES // (3 * records.counts["state"]), _MIB)
     table = app.Table(
         "state",
         key_type=bytes,
         value_type=bytes,
-        partitions=outlets.counts["state"],
+        partitions=records.counts["state"],
         changelog_topic=topic("state"),
         options={
             "write_buffer_size": share,

@@ -13,8 +13,8 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from recoup.core.errors import SetupError
 from recoup.kafka.clients import open_consumer
 from recoup.settings import Settings
-from recoup.stream.faust_internals import require_fetcher, undecodable, unfetched
-from recoup.stream.ledger import Partition
+from recoup.worker.faust_internals import require_fetcher, undecodable, unfetched
+from recoup.worker.offset_tracker import Partition
 
 # aiokafka names every partition in every fetch, so the busy topics do not share one.
 _GROUPS = (("packets",), ("cases",), ("register", "reviews", "verdicts"))
@@ -28,14 +28,14 @@ FETCH_OPTIONS = {
 }
 
 
-class Inlet:
+class Fetcher:
     def __init__(self, consumer: AIOKafkaConsumer, topics: Collection[str]) -> None:
         self._consumer, self.topics = consumer, topics
 
     async def fetches(
         self, starts: Mapping[Partition, int], has_room: Callable[[Partition], bool]
     ) -> AsyncGenerator[tuple[Partition, Sequence[ConsumerRecord]], None]:
-        """From `starts` on, for those that are of this inlet's topics. Close it before calling it again."""
+        """From `starts` on, for those that are of this fetcher's topics. Close it before calling it again."""
         partitions = [TopicPartition(*each) for each in starts if each[0] in self.topics]
         if not partitions:
             return
@@ -71,9 +71,9 @@ class Inlet:
             ) from None
 
 
-async def open_inlets(stack: AsyncExitStack, settings: Settings, names: Mapping[str, str]) -> list[Inlet]:
+async def open_fetchers(stack: AsyncExitStack, settings: Settings, names: Mapping[str, str]) -> list[Fetcher]:
     return [
-        Inlet(
+        Fetcher(
             await stack.enter_async_context(open_consumer(settings, **FETCH_OPTIONS)),
             [names[name] for name in group],
         )

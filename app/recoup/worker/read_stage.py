@@ -20,9 +20,9 @@ from recoup.intake.reviews import read_review, read_verdict
 from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.pipeline import Pipeline, parse
-from recoup.stream.inbox import Handed, Inbox
-from recoup.stream.ledger import Fetch
-from recoup.stream.wiring import Wiring
+from recoup.worker.inbox import Handed, Inbox
+from recoup.worker.offset_tracker import Fetch
+from recoup.worker.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +42,9 @@ class ReadStage:
     """Lives for one assignment. Cancelling `run` abandons its work, which the next owner reads again."""
 
     def __init__(
-        self, pipeline: Pipeline, wiring: Wiring, inboxes: Mapping[int, Inbox], tasks: asyncio.TaskGroup
+        self, pipeline: Pipeline, outputs: Outputs, inboxes: Mapping[int, Inbox], tasks: asyncio.TaskGroup
     ) -> None:
-        self._pipeline, self._wiring, self._inboxes, self._tasks = pipeline, wiring, inboxes, tasks
+        self._pipeline, self._outputs, self._inboxes, self._tasks = pipeline, outputs, inboxes, tasks
         self._finished = _Finished()
         self._wake = asyncio.Event()
         self._closed = False
@@ -56,7 +56,7 @@ class ReadStage:
                 await self._wake.wait()
                 self._wake.clear()
                 finished, self._finished = self._finished, _Finished()
-                await self._wiring.for_read.send(finished.outgoing)
+                await self._outputs.for_read.send(finished.outgoing)
                 for inbox in finished.inboxes:
                     inbox.unacknowledged -= 1
                 for fetch, offset in finished.offsets:
@@ -83,7 +83,7 @@ class ReadStage:
                 if event := read(record):
                     self._send_event(event)
             except Refusal as refusal:
-                self._finished.outgoing += self._wiring.reject(record, refusal)
+                self._finished.outgoing += self._outputs.reject(record, refusal)
             self._finish(fetch, record.offset)
 
     def divert(self, packet: Handed) -> None:
@@ -94,14 +94,14 @@ class ReadStage:
 
     def _forward(self, packet: Handed) -> None:
         supplier, _ = packet_key(packet.event)
-        inbox = self._inboxes.get(partition_for(supplier, self._wiring.outlets.counts["cases"]))
+        inbox = self._inboxes.get(partition_for(supplier, self._outputs.records.counts["cases"]))
         if inbox is None:
             self.divert(packet)
         else:
             inbox.hand(packet)
 
     def _send_event(self, event: Submitted | Withdrawn | Reviewed | Upheld) -> None:
-        record = self._wiring.outlets.case(packet_key(event)[0], pack_event(event))
+        record = self._outputs.records.case(packet_key(event)[0], pack_event(event))
         self._finished.outgoing.append(record)
         if (inbox := self._inboxes.get(record.partition)) is not None:
             inbox.unacknowledged += 1
@@ -111,10 +111,10 @@ class ReadStage:
         try:
             event = self._parse(record)
         except Refusal as refusal:
-            self._finished.outgoing += self._wiring.reject(record, refusal)
+            self._finished.outgoing += self._outputs.reject(record, refusal)
             self._finish(fetch, record.offset)
             return
-        packet = Handed(fetch, event, self._wiring.outlets.source(event.sha256, record.value))
+        packet = Handed(fetch, event, self._outputs.records.source(event.sha256, record.value))
         if self._pipeline.uses_model:
             self._tasks.create_task(self._read_with_model(packet))
         else:

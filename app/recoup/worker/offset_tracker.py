@@ -1,4 +1,4 @@
-"""The commit ledger: an offset may be committed only when every record before it is done.
+"""The commit tracker: an offset may be committed only when every record before it is done.
 
 Records are booked when they are fetched, so one that is dropped on the way stalls the commit,
 and fails the health check, instead of being lost.
@@ -49,7 +49,7 @@ class Fetch:
             load.bytes -= size
 
 
-class Ledger:
+class OffsetTracker:
     """For one assignment. A rebalance starts a new one, so late work cannot move its offsets."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

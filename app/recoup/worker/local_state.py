@@ -11,7 +11,7 @@ from recoup.kafka.identity import new_identity, read_identity
 from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import topic_name
 from recoup.settings import Settings
-from recoup.stream.changelog import stamped
+from recoup.worker.changelog import stamped
 
 
 async def changelog_identity(settings: Settings, publisher: Publisher, partitions: int) -> str:

@@ -24,10 +24,10 @@ from recoup.intake.register import read_register_record
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import write_all
+from recoup.operations.rejections import Rejection
+from recoup.operations.snapshot import stored_values
 from recoup.pipeline import parse
 from recoup.settings import Settings
-from recoup.stream.rejections import Rejection
-from recoup.stream.snapshot import stored_values
 
 _INPUTS = ("register", "packets")  # rows first, so that no packet is decided on a row about to change
 _BEFORE_EVERYTHING = Position(-1, -1, -1)

@@ -11,7 +11,7 @@ from recoup.core.errors import SetupError
 from recoup.core.stored import NewerFormat
 from recoup.kafka.reading import read_to_end
 from recoup.settings import Settings
-from recoup.stream.changelog import TablePartition, Writes, is_valid
+from recoup.worker.changelog import TablePartition, Writes, is_valid
 
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 8 * 1024 * 1024

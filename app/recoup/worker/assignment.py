@@ -12,14 +12,14 @@ from recoup.core.errors import SetupError
 from recoup.core.events import Reviewed, Upheld
 from recoup.core.policy import Policy
 from recoup.pipeline import Pipeline
-from recoup.stream.changelog import Superseded
-from recoup.stream.decide_stage import DecideStage
-from recoup.stream.faust_internals import StreamApp
-from recoup.stream.inlets import Inlet
-from recoup.stream.ledger import Fetch, Ledger, Partition
-from recoup.stream.read_stage import ReadStage
-from recoup.stream.register_feed import EndOffsets, RegisterFeed
-from recoup.stream.wiring import Wiring
+from recoup.worker.changelog import Superseded
+from recoup.worker.decide_stage import DecideStage
+from recoup.worker.faust_internals import StreamApp
+from recoup.worker.fetchers import Fetcher
+from recoup.worker.offset_tracker import Fetch, OffsetTracker, Partition
+from recoup.worker.outputs import Outputs
+from recoup.worker.read_stage import ReadStage
+from recoup.worker.register_feed import EndOffsets, RegisterFeed
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _FINISH_ROUND_S = 3
 
 class Running(NamedTuple):
     partitions: set[Partition]
-    ledger: Ledger
+    tracker: OffsetTracker
     read: ReadStage
     decide: DecideStage
 
@@ -42,23 +42,23 @@ class Assignments:
         self,
         policy: Policy,
         pipeline: Pipeline,
-        wiring: Wiring,
-        inlets: Sequence[Inlet],
+        outputs: Outputs,
+        fetchers: Sequence[Fetcher],
         register: RegisterFeed,
         ends: EndOffsets,
         fail: Callable[[BaseException], None],
     ) -> None:
-        self._policy, self._pipeline, self._wiring = policy, pipeline, wiring
-        self._inlets, self._register, self._ends, self.fail = inlets, register, ends, fail
+        self._policy, self._pipeline, self._outputs = policy, pipeline, outputs
+        self._fetchers, self._register, self._ends, self.fail = fetchers, register, ends, fail
         self._task: asyncio.Task[None] | None = None
         self.running: Running | None = None
 
     @property
-    def ledger(self) -> Ledger | None:
-        return self.running.ledger if self.running else None
+    def tracker(self) -> OffsetTracker | None:
+        return self.running.tracker if self.running else None
 
-    def begin(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
-        self._task = asyncio.create_task(self._run(ledger, starts))
+    def begin(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
+        self._task = asyncio.create_task(self._run(tracker, starts))
 
     async def end(self) -> None:
         task, running = self._task, self.running
@@ -73,15 +73,15 @@ class Assignments:
         self._task = None
 
     def unfetched(self, partition: Partition) -> int:
-        return sum(inlet.unfetched(partition) for inlet in self._inlets)
+        return sum(fetcher.unfetched(partition) for fetcher in self._fetchers)
 
     def _has_room(self, partition: Partition) -> bool:
         """Bounds memory however long the backlog. No partition may take all of a topic's share."""
         if self.running is None:
             return False
-        topic, ledger = partition[0], self.running.ledger
-        window = _CASES_WINDOW if topic == self._wiring.outlets.names["cases"] else 2 * self._pipeline.window
-        of_topic, own = ledger.topic_load[topic], ledger.partition_load[partition]
+        topic, tracker = partition[0], self.running.tracker
+        window = _CASES_WINDOW if topic == self._outputs.records.names["cases"] else 2 * self._pipeline.window
+        of_topic, own = tracker.topic_load[topic], tracker.partition_load[partition]
         return of_topic.records < window and own.records < window // 2 and of_topic.bytes < _MAX_LOAD_BYTES
 
     async def read(self, fetch: Fetch) -> None:
@@ -96,9 +96,9 @@ class Assignments:
         if self.running:
             self.running.decide.inboxes[fetch.partition].take(fetch)
 
-    async def _run(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
+    async def _run(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
         try:
-            await self._run_stages(ledger, starts)
+            await self._run_stages(tracker, starts)
         except* _Stopped:
             pass
         except* Superseded:
@@ -107,21 +107,21 @@ class Assignments:
         except* Exception as errors:
             self.fail(errors)
 
-    async def _run_stages(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
-        cases = self._wiring.outlets.names["cases"]
+    async def _run_stages(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
+        cases = self._outputs.records.names["cases"]
         owned = sorted(index for topic, index in starts if topic == cases)
-        if owned and owned[-1] >= self._wiring.outlets.counts["cases"]:
+        if owned and owned[-1] >= self._outputs.records.counts["cases"]:
             raise SetupError(f"{cases} gained partitions, which would part suppliers from their state")
         tables = {index: self.app.table.partition(index) for index in owned}
         first_offsets = {index: starts[cases, index] for index in owned}
-        decide = DecideStage(tables, first_offsets, self._policy, self._wiring, self._register, self._ends)
+        decide = DecideStage(tables, first_offsets, self._policy, self._outputs, self._register, self._ends)
         log.info("partitions assigned", extra={"partitions": owned})
         async with asyncio.TaskGroup() as tasks:
-            read = ReadStage(self._pipeline, self._wiring, decide.inboxes, tasks)
+            read = ReadStage(self._pipeline, self._outputs, decide.inboxes, tasks)
             tasks.create_task(read.run())
-            self.running = Running(set(starts), ledger, read, decide)
-            for inlet in self._inlets:
-                tasks.create_task(self._feed_agents(inlet, ledger, starts))
+            self.running = Running(set(starts), tracker, read, decide)
+            for fetcher in self._fetchers:
+                tasks.create_task(self._feed_agents(fetcher, tracker, starts))
             try:
                 await decide.run(read.divert)
             finally:
@@ -129,11 +129,13 @@ class Assignments:
                 read.close()
             raise _Stopped
 
-    async def _feed_agents(self, inlet: Inlet, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
+    async def _feed_agents(
+        self, fetcher: Fetcher, tracker: OffsetTracker, starts: Mapping[Partition, int]
+    ) -> None:
         consumer = self.app.ledger_consumer
-        async with aclosing(inlet.fetches(starts, self._has_room)) as fetches:
+        async with aclosing(fetcher.fetches(starts, self._has_room)) as fetches:
             async for partition, records in fetches:
-                await consumer.deliver(ledger, partition, records)
+                await consumer.deliver(tracker, partition, records)
 
 
 class _Stopped(Exception):

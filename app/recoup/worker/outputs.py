@@ -12,13 +12,13 @@ from recoup.core.stored import unpack
 from recoup.core.turn import Output
 from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.metrics import Metrics
-from recoup.stream.outlets import Outlets
+from recoup.worker.output_records import OutputRecords
 
 log = logging.getLogger(__name__)
 
 
-class Wiring(NamedTuple):
-    outlets: Outlets
+class Outputs(NamedTuple):
+    records: OutputRecords
     # One each, as a producer has only one request in flight to a broker.
     for_read: Publisher
     for_decide: Publisher
@@ -30,12 +30,12 @@ class Wiring(NamedTuple):
         log.warning("record rejected", extra={"reason": refusal.reason, **where})
         self.metrics.rejected(refusal.reason)
         self.metrics.alerted("input_rejected")
-        return self.outlets.rejection(record, refusal)
+        return self.records.rejection(record, refusal)
 
     def outgoing(self, outputs: Iterable[Output]) -> Iterator[Outgoing]:
         for output in outputs:
             if output.topic != "rejected":
-                yield self.outlets.output(output)
+                yield self.records.output(output)
                 continue
             reason, cause, fields = unpack(output.value)
             *position, value = Origin(*fields)

@@ -1,7 +1,7 @@
 """Every use of Faust's private parts, and of those of aiokafka's consumer, at the pinned versions.
 
 Stock Faust commits past unfinished records, drops records while it recovers, and spends ten times
-aiokafka's cost on each one. Here an agent's event is a whole fetch, booked in a ledger that alone
+aiokafka's cost on each one. Here an agent's event is a whole fetch, booked in a tracker that alone
 decides what is committed, and sources are read only between a recovery and the next rebalance.
 """
 
@@ -19,8 +19,8 @@ from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, EventT
 
-from recoup.stream.changelog import TablePartition
-from recoup.stream.ledger import Fetch, Ledger, Partition
+from recoup.worker.changelog import TablePartition
+from recoup.worker.offset_tracker import Fetch, OffsetTracker, Partition
 
 log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust")  # or each subclass would announce its life cycle in our log
@@ -33,7 +33,7 @@ _COMMIT_TIMEOUT_S = 5
 class Tenant(Protocol):
     """Does the work of an assignment."""
 
-    def begin(self, ledger: Ledger, starts: Mapping[Partition, int]) -> None:
+    def begin(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
         """`starts` has the offset from which to read each assigned partition."""
 
     async def end(self) -> None:
@@ -41,16 +41,16 @@ class Tenant(Protocol):
 
 
 class _FetchMessage(ConsumerMessage):
-    __slots__ = ("fetch", "ledger")
+    __slots__ = ("fetch", "tracker")
     fetch: Fetch
-    ledger: Ledger
+    tracker: OffsetTracker
 
 
-def fetch_of(event: EventT[Any], ledger: Ledger | None) -> Fetch | None:
+def fetch_of(event: EventT[Any], tracker: OffsetTracker | None) -> Fetch | None:
     """The records behind an agent's event, unless they were fetched for an earlier assignment."""
     message = event.message
     assert isinstance(message, _FetchMessage)
-    return message.fetch if message.ledger is ledger else None
+    return message.fetch if message.tracker is tracker else None
 
 
 def unfetched(consumer: AIOKafkaConsumer, partition: Partition) -> int:
@@ -137,7 +137,7 @@ class LedgerConsumer(driver.Consumer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.ledger: Ledger | None = None
+        self.tracker: OffsetTracker | None = None
         self.restored_records = 0
         self._starts: Mapping[Partition, int] = {}
         self._vacated = asyncio.Event()
@@ -150,10 +150,12 @@ class LedgerConsumer(driver.Consumer):
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
-    async def deliver(self, ledger: Ledger, partition: Partition, records: Sequence[ConsumerRecord]) -> None:
+    async def deliver(
+        self, tracker: OffsetTracker, partition: Partition, records: Sequence[ConsumerRecord]
+    ) -> None:
         """Book a fetch, and send it to its topic's agent as one event."""
         message = self._message(TP(*partition), records)
-        message.fetch, message.ledger = ledger.book(partition, records), ledger
+        message.fetch, message.tracker = tracker.book(partition, records), tracker
         await self.callback(message)
 
     async def rejoin(self) -> None:
@@ -164,7 +166,7 @@ class LedgerConsumer(driver.Consumer):
         self._epoch += 1
         await self.app.tenant.end()
         await self.force_commit()
-        self.ledger = None
+        self.tracker = None
         self._vacated.set()
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -184,7 +186,7 @@ class LedgerConsumer(driver.Consumer):
 
     async def perform_seek(self) -> None:
         epoch = self._epoch
-        if self.ledger is None:
+        if self.tracker is None:
             starts = await self._thread.call_thread(self._thread.release, self._assigned_sources())
             if epoch == self._epoch:
                 self._starts, self._sources_sought_in = starts, epoch
@@ -195,29 +197,29 @@ class LedgerConsumer(driver.Consumer):
         current = (
             self._assigned_in == self._epoch and recovery._generation_id == self.app.consumer_generation_id
         )
-        if self.ledger is None and current and (self._sources_sought_in == self._epoch or not sources):
-            self.ledger = Ledger()
+        if self.tracker is None and current and (self._sources_sought_in == self._epoch or not sources):
+            self.tracker = OffsetTracker()
             self._vacated.clear()
-            self.app.tenant.begin(self.ledger, {tp: self._starts[tp] for tp in sources})
+            self.app.tenant.begin(self.tracker, {tp: self._starts[tp] for tp in sources})
 
     def _assigned_sources(self) -> set[TP]:
         return {tp for tp in self.assignment() if not self._is_changelog_tp(tp)}
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        ledger = self.ledger
-        if ledger is None or not (offsets := ledger.committable()):
+        tracker = self.tracker
+        if tracker is None or not (offsets := tracker.committable()):
             return False
         if committed := await self._commit({TP(*partition): at for partition, at in offsets.items()}):
-            ledger.committed(offsets)
+            tracker.committed(offsets)
         return committed
 
     async def verify_all_partitions_active(self) -> None:
-        """Faust's guess at a stall goes by its own acks. The health check goes by the ledger."""
+        """Faust's guess at a stall goes by its own acks. The health check goes by the tracker."""
 
     async def _drain_messages(self, fetcher: Any) -> None:
         with suppress(ConsumerStoppedError):
             while not (self.should_stop or fetcher.should_stop):
-                await (self._restore_table() if self.ledger is None else self._watch_group())
+                await (self._restore_table() if self.tracker is None else self._watch_group())
 
     async def _watch_group(self) -> None:
         """aiokafka tells of a fatal error in the group only when it is asked."""

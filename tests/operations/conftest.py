@@ -1,0 +1,3 @@
+from tests.worker.conftest import stream
+
+__all__ = ["stream"]
