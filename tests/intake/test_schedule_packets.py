@@ -54,9 +54,9 @@ def test_a_reversal_dated_after_the_change_still_meets_its_claim():
     assert (decision["memo"], asked(decision)) == ("HOLD", ["unmatched_reversal"])
 
 
-def test_a_reversal_in_another_quarter_is_pointed_out():
-    charged, _ = decided(claims({}, JULY | {"claim": "CLM-1", "parts": "(1300)", "labour": "(100)"}))
-    assert warned(charged) == ["reversal_elsewhere"]
+def test_a_reversal_in_another_quarter_joins_its_charge():
+    [packet] = packets(claims({}, JULY | {"claim": "CLM-1", "parts": "(1300)", "labour": "(100)"}))
+    assert (packet["packet_id"], [each["parts_cents"] for each in packet["lines"]]) == (ID, [130000, -130000])
 
 
 def test_overlapping_agreements_are_refused_only_where_they_disagree_about_a_row():
@@ -143,7 +143,7 @@ def test_every_bad_agreement_row_is_listed():
     ids=["lines", "bytes"],
 )
 def test_a_group_past_the_limits_is_split_without_parting_a_reversal_or_repeating_a_credit(count, finding):
-    rows = [{"finding": finding, "parts": "1.001"}] * count + [{"claim": "CLM-1", "parts": "-1.00"}]
+    rows = [{"finding": finding, "parts": "1.0001"}] * count + [{"claim": "CLM-1", "parts": "-1.00"}]
     sources = read(claims(*rows), None, credited({"amount": "90.01"})).sources
     made = [read_packet(source.data) for source in sources]
     assert [each.packet_id for each in made] == [ID, f"{ID}-2"]

@@ -3,20 +3,24 @@
 from decimal import Decimal
 from functools import lru_cache
 
+from babel.numbers import get_currency_precision
+
 # 10,000 lines at this bound still sum inside 64 bits.
 MAX_AMOUNT_CENTS = 10**13
 
-_DECIMALS = {
-    **dict.fromkeys("BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF".split(), 0),  # noqa: SIM905
-    **dict.fromkeys("BHD IQD JOD KWD LYD OMR TND".split(), 3),  # noqa: SIM905
+# CLDR gives the decimals in daily use. For these, ISO 4217 has more, and stored amounts follow it.
+_ISO_DECIMALS = {
+    **dict.fromkeys("AFN ALL COP HUF IDR IRR KPW LAK LBP MGA MMK PKR RSD SOS SYP YER".split(), 2),  # noqa: SIM905
+    "IQD": 3,
 }
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
 _ratio = lru_cache(maxsize=256)(Decimal.as_integer_ratio)
 
 
+@lru_cache(maxsize=256)
 def decimals(currency: str) -> int:
     """Digits after the point, by ISO 4217."""
-    return _DECIMALS.get(currency, 2)
+    return _ISO_DECIMALS.get(currency, get_currency_precision(currency))
 
 
 def share_of(cents: int, share_pct: Decimal) -> int:

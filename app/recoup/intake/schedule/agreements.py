@@ -1,5 +1,6 @@
 """The agreements file, and which agreement a supplier, part and repair date fall under."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from datetime import date
@@ -9,12 +10,15 @@ from typing import Any, NamedTuple
 from recoup.core.errors import Refusal
 from recoup.core.names import fold, loose_forms
 from recoup.core.packet import Place
+from recoup.intake.currencies import code_of, fits
+from recoup.intake.dates import is_no_date
 from recoup.intake.fields import read_labour_term, read_notice_window, read_share, shown
+from recoup.intake.schedule.extras import NO, YES, Extras
 from recoup.intake.schedule.faults import where
 from recoup.intake.schedule.table import Record, Table
+from recoup.intake.schedule.unread import Unread
 from recoup.intake.schedule.values import (
     Values,
-    currency_of,
     identifier_of,
     name_of,
     optional_name_of,
@@ -24,7 +28,9 @@ from recoup.intake.schedule.values import (
 from recoup.intake.text_terms import read_covered_parts
 
 _OPEN_ENDED = ("open", "open-ended", "open ended", "evergreen", "indefinite", "none")
-_FLAGS = {"1": "yes", "0": "no", "ja": "yes", "nein": "no", "wahr": "yes", "falsch": "no"}
+_LAST_SERIAL = "2958465"  # 9999-12-31 as a day number
+_LAST_DAY = re.compile(rf"[29]999|4712|{_LAST_SERIAL}")
+_FLAGS = dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")
 
 
 class Terms(NamedTuple):
@@ -52,6 +58,7 @@ class Cover(NamedTuple):
     terms: Terms
     part: str
     place: Place
+    unread: tuple[Unread, ...]
 
 
 class Supplier:
@@ -65,6 +72,10 @@ class Supplier:
         self._covers.setdefault(fold(cover.part), []).append(cover)
         for form in loose_forms(cover.part):
             self._loose.setdefault(form, fold(cover.part))
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self._covers)
 
     def covers(self, part: str) -> list[Cover]:
         """Of this part, or else of the one that differs only by leading zeros, spaces or punctuation."""
@@ -81,13 +92,14 @@ class Agreements:
         self._values = values
         self._suppliers: dict[str, Supplier] = {}
         self.currencies: Counter[str] = Counter()
+        self._extras = Extras(table)
         for record in table.records:
             readers = self._readers(record)
             before = len(table.faults)
             name, parts, *terms = (table.faults.attempt(record.place, read) for read in readers)
             if len(table.faults) == before:
                 table.faults.attempt(
-                    record.place, self._add, str(name), parts or (), Terms._make(terms), record.place
+                    record.place, self._add, str(name), parts or (), Terms._make(terms), record
                 )
         table.faults.raise_any()
 
@@ -105,24 +117,37 @@ class Agreements:
             lambda: read_share(text_of(record, "share_pct")),
             lambda: _labour_term(text_of(record, "labour_recoverable")),
             lambda: read_notice_window(text_of(record, "notice_window_days").removesuffix(".0")),
-            lambda: settle_currency(currency_of(record)),
+            lambda: self._currency(record),
         ]
 
     def _end_date(self, record: Record) -> date:
         written = record.cells["effective_to"]
-        if not written:
+        if written.lower() in _OPEN_ENDED:
+            return date.max
+        if is_no_date(written) and not _LAST_DAY.search(written):
+            blank = f"{shown(written)} is no date" if written else "is blank"
             raise Refusal(
-                "invalid_date", "effective_to is blank; give the last day, or 'open' if it has none"
+                "invalid_date", f"effective_to {blank}; give the last day, or 'open' if it has none"
             )
-        return date.max if written.lower() in _OPEN_ENDED else self._values.date_of(record, "effective_to")
+        return date.max if written == _LAST_SERIAL else self._values.date_of(record, "effective_to")
 
-    def _add(self, name: str, parts: tuple[str, ...], terms: Terms, place: Place) -> None:
+    def _currency(self, record: Record) -> str | None:
+        units = self._values.currency_of(record)
+        currency = settle_currency(units)
+        if not all(currency and fits(unit, currency) for unit in units):
+            named = " and ".join(dict.fromkeys(map(code_of, units)))
+            cause = f"the currency is given as {named}; give one ISO 4217 code in a currency column"
+            raise Refusal("mixed_currency", cause)
+        return currency
+
+    def _add(self, name: str, parts: tuple[str, ...], terms: Terms, record: Record) -> None:
         if terms.effective_to < terms.effective_from:
             cause = f"it ends on {terms.effective_to}, before it starts on {terms.effective_from}; correct it"
             raise Refusal("invalid_date", cause)
         supplier = self._suppliers.setdefault(fold(name), Supplier(name))
+        unread = tuple(self._extras.of_agreement(record))
         for part in parts:
-            supplier.add(Cover(terms, part, place))
+            supplier.add(Cover(terms, part, record.place, unread))
         if terms.currency:
             supplier.currencies[terms.currency] += 1
             self.currencies[terms.currency] += 1

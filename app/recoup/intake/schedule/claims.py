@@ -1,35 +1,39 @@
 """A schedule's records as claims, each with its agreement and currency."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
 from recoup.core.money import format_money
+from recoup.core.names import fold
 from recoup.core.packet import Place
 from recoup.intake.amounts import Cents
 from recoup.intake.currencies import fits
-from recoup.intake.dates import check_event_date, settle_order
-from recoup.intake.fields import DASHES, shown
+from recoup.intake.dates import check_event_date, is_no_date, settle_order
+from recoup.intake.fields import shown
 from recoup.intake.schedule.agreements import Agreements, Cover, Supplier, describe, in_force, nearest
+from recoup.intake.schedule.extras import Extras, Marks
 from recoup.intake.schedule.grid import Day
 from recoup.intake.schedule.table import Record, Table
+from recoup.intake.schedule.unread import Unread
 from recoup.intake.schedule.values import (
     Money,
     Values,
     check_currency,
-    currency_of,
     name_of,
     optional_name_of,
     settle_currency,
     text_of,
 )
 
-_NO_NOTICE = re.compile(
-    rf"[{DASHES}]*|not (?:yet|notified|yet notified|sent)|n/?a|none|null|na[nt]|pending|tb[cd]", re.IGNORECASE
+_QUALIFIES = re.compile(
+    r"\b(?:not|no|but|unconfirmed|suspected|possible|pending|tb[cd]|ruled out|rolled|above|nff|ntf"
+    r"|[0-9]+ (?:claims|units|vehicles))\b",
+    re.IGNORECASE,
 )
 
 
@@ -40,7 +44,7 @@ class Note(NamedTuple):
     message: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Claim:
     place: Place
     claim: str
@@ -56,12 +60,34 @@ class Claim:
     currency: str
     parts: Cents
     labour: Cents
+    marks: Marks
+    is_negated: bool  # by another column
+    original_claim: str | None
+    charge: "Claim | None" = None  # that it reverses
     notes: tuple[Note, ...] = ()
+    unread: tuple[Unread, ...] = ()
 
     @property
     def home_part(self) -> str:
         """The covered part's own spelling, so that one with lost zeros joins its packet."""
         return self.covers[0].part if self.covers else self.part
+
+    @property
+    def home(self) -> tuple[str, str, tuple[int, int] | None]:
+        """Equal for the rows of one packet, until an agreement or a reversal moves them."""
+        quarter = None if self.packet_id else (self.repair_date.year, (self.repair_date.month - 1) // 3)
+        return fold(self.supplier.name), fold(self.packet_id or self.home_part), quarter
+
+    @property
+    def reverses(self) -> bool:
+        return min(self.parts.cents, self.labour.cents) < 0
+
+    @property
+    def charges(self) -> bool:
+        return not self.reverses and max(self.parts.cents, self.labour.cents) > 0
+
+    def ask(self, unread: Unread) -> None:
+        self.unread += (Unread(unread.subject, f"{self.claim}: {unread.value}"),)
 
     def note(self, reason: str, message: str) -> None:
         self.notes += (Note(reason, f"{self.claim}: {message}"),)
@@ -76,6 +102,9 @@ def read_claims(table: Table, values: Values, agreements: Agreements) -> list[Cl
             if 0 < after < len(claims):  # between claims, it may be the rest of a finding
                 text = f"row {aside.place.row} below it, {shown(aside.place.quote)}, was not read."
                 claims[after - 1].note("unread_row", text)
+            if after and _may_continue(aside, is_last=after == len(claims)):
+                words = " ".join(filter(None, aside.row))
+                claims[after - 1].ask(Unread("text below a claim that may be the rest of its finding", words))
         _note_half_converted_dates(table, claims)
     return claims
 
@@ -83,7 +112,7 @@ def read_claims(table: Table, values: Values, agreements: Agreements) -> list[Cl
 class _Reader:
     def __init__(self, table: Table, values: Values, agreements: Agreements) -> None:
         self._faults, self._values, self._agreements = table.faults, values, agreements
-        self._table = table
+        self._table, self._extras = table, Extras(table)
         self._supplier = lru_cache(maxsize=None)(agreements.supplier)
         self._covers = lru_cache(maxsize=None)(Supplier.covers)
         has_ids = any(record.cells.get("packet_id") for record in table.records)
@@ -103,8 +132,15 @@ class _Reader:
         finding = attempt(place, text_of, record, "finding")
         packet_id = attempt(place, self._packet_id, record, "packet_id")
         commodity = attempt(place, optional_name_of, record, "commodity")
-        if not (claim and name and part and repaired and parts and labour):
+        original = attempt(place, optional_name_of, record, "original_claim")
+        marks = attempt(place, self._extras.of_posting, record)
+        if not (claim and name and part and repaired and parts and labour and marks):
             return None
+        is_negated = (marks.is_reversal or marks.side == "CR") and not (
+            parts.amount.negative or labour.amount.negative
+        )
+        if is_negated:
+            parts, labour = parts.signed(negative=True), labour.signed(negative=True)
         supplier = self._supplier(name)
         covers = self._covers(supplier, part)
         cover = attempt(place, in_force, covers, repaired)
@@ -119,21 +155,35 @@ class _Reader:
         if not (parts_cents and labour_cents) or len(self._faults) > before:
             return None
         identity = (place, claim, supplier, part, repaired, notified, str(finding), packet_id, commodity)
-        read = Claim(*identity, covers, cover, currency, parts_cents, labour_cents)
+        read = Claim(
+            *identity, covers, cover, currency, parts_cents, labour_cents, marks, is_negated, original
+        )
         _note_oddities(read, record, parts, labour)
+        read.unread += tuple(self._extras.notes[record.header.sheet])
+        for unread in self._unread(read, record, parts):
+            read.ask(unread)
         return read
 
+    def _unread(self, claim: Claim, record: Record, parts: Money) -> Iterator[Unread]:
+        yield from claim.marks.unread
+        amounts = claim.parts.cents, claim.labour.cents
+        cents_in = partial(self._values.cents_in, currency=claim.currency)
+        has_currency = bool(parts.units or self._values.currency_of(record))
+        yield from self._extras.sums(record, amounts, cents_in, has_currency=has_currency)
+
     def _event_date(self, record: Record, field: str) -> date:
+        if (cell := text_of(record, field)) and is_no_date(cell):
+            raise Refusal("invalid_date", f"{field} {shown(cell)} is not a date; fill in the real one")
         return check_event_date(self._values.date_of(record, field), field)
 
     def _notice_date(self, record: Record) -> date | None:
-        unsent = _NO_NOTICE.fullmatch(record.cells.get("notified_date", ""))
+        unsent = is_no_date(text_of(record, "notified_date"))
         return None if unsent else self._event_date(record, "notified_date")
 
     def _currency(
         self, record: Record, amounts: tuple[Money, Money], supplier: Supplier, cover: Cover | None
     ) -> str:
-        row_units = currency_of(record)
+        row_units = self._values.currency_of(record)
         if cover and cover.terms.currency:
             currency, whose = (
                 cover.terms.currency,
@@ -151,7 +201,8 @@ class _Reader:
         likely = [name for each in (supplier, self._agreements) for name, _ in each.currencies.most_common()]
         if units:
             fitting = (name for name in likely if all(fits(unit, name) for unit in units))
-            return next(fitting, None) or settle_currency(units) or ""
+            if currency := next(fitting, None) or settle_currency(units):
+                return currency
         if self._file_currencies is None:
             self._file_currencies = set(self._named_currencies())
         for known in (supplier.currencies, self._file_currencies):
@@ -166,11 +217,19 @@ class _Reader:
     def _named_currencies(self) -> Iterable[str]:
         for record in self._table.records:
             try:
-                units = (*currency_of(record), *self._values.money_of(record, "parts").units)
+                units = (*self._values.currency_of(record), *self._values.money_of(record, "parts").units)
             except Refusal:
                 continue  # reported when its row is read
             if currency := settle_currency(units):
                 yield currency
+
+
+def _may_continue(note: Record, *, is_last: bool) -> bool:
+    """A footer or the heading of a section does not."""
+    text = " ".join(filter(None, note.row))
+    return bool(note.cells["finding"]) or (
+        not is_last and (text[0].islower() or bool(_QUALIFIES.search(text)))
+    )
 
 
 def _note_oddities(claim: Claim, record: Record, parts: Money, labour: Money) -> None:
@@ -201,3 +260,6 @@ def _note_half_converted_dates(table: Table, claims: list[Claim]) -> None:
             if cell[5:7] != cell[8:]:
                 text = f"{cell} is a date cell among text dates, so its day and month may have been swapped."
                 claim.note("mixed_date_cells", text)
+                claim.ask(
+                    Unread("date cells among text dates, whose day and month may have been swapped", cell)
+                )

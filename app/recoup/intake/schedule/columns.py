@@ -9,8 +9,10 @@ from recoup.core.names import fold
 from recoup.intake.currencies import units_in, without_units
 from recoup.intake.fields import shown
 from recoup.intake.json_text import squeeze
+from recoup.intake.schedule.headings import names_a_currency
 from recoup.intake.schedule.layouts import LAYOUTS, Field, Layout
 from recoup.intake.schedule.options import BadOption
+from recoup.intake.schedule.statements import heading_is_scaled
 
 MAX_TITLE_ROWS = 100
 NO_COLUMN = "none"
@@ -19,12 +21,9 @@ _MAX_HEADINGS = 1024
 _MAX_HEADING_CHARS = 200
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _UNIT_WORDS = re.compile(r"(?<![a-z])(?:in|cents)(?![a-z])|(?<=[a-z])cents$", re.IGNORECASE)
-_SCALED = re.compile(
-    r"thousands|millions|(?<![0-9])000s?\b|\bk ?[$€£]|[$€£] ?k\b|\b[kt](?:eur|usd)\b", re.IGNORECASE
-)
 _SUBJECTS = {
     "parts": {"part", "parts", "material", "materials"},
-    "labour": {"labour", "labor"},
+    "labour": {"labour", "labor", "wages"},
     "amount": {"amount"},
 }
 _MONEY_WORDS = frozenset(
@@ -37,7 +36,7 @@ _OTHER_WORDS = frozenset("hours hrs time rate qty quantity count date code centr
 class Column(NamedTuple):
     position: int
     heading: str
-    units: tuple[str, ...] = ()  # the currency that its heading, or the sheet's title, names
+    units: tuple[str, ...] = ()  # the currency that its heading names
     in_cents: bool = False
 
 
@@ -62,8 +61,8 @@ def chosen_columns(chosen: Mapping[str, str]) -> dict[str, str]:
 
 
 class Matcher:
-    def __init__(self, layout: Layout, chosen: Mapping[str, str]) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, chosen: Mapping[str, str], ignored: Sequence[str] = ()) -> None:
+        self.layout, self._ignored = layout, ignored
         named = ((field.name, chosen.get(layout.prefix + field.name)) for field in layout.fields)
         self._chosen = {name: heading for name, heading in named if heading is not None}
         self._fields = {
@@ -83,12 +82,14 @@ class Matcher:
         """Raises a `Refusal` that names every field with no column or with several."""
         headings = [cell[:_MAX_HEADING_CHARS] for cell in cells[:_MAX_HEADINGS]]
         chosen = {name: _named(headings, heading) for name, heading in self._chosen.items()}
-        taken = {position for positions in chosen.values() for position in positions}
+        taken = {position for positions in chosen.values() for position in positions} | self._dismissed(cells)
         free = {at: heading for at, heading in enumerate(headings) if heading and at not in taken}
         columns: dict[str, Column] = {}
         faults: list[str] = []
         for field in self.layout.fields:
             positions = chosen[field.name] if field.name in chosen else self._candidates(field, free)
+            if field.takes_first:
+                positions = positions[:1]
             if fault := self._fault(field, [headings[at] for at in positions]):
                 faults.append(fault)
             elif positions:
@@ -98,6 +99,21 @@ class Matcher:
         if faults:
             raise Refusal("missing_field", " | ".join(faults))
         return columns
+
+    def waived(self, cells: Sequence[str]) -> frozenset[int]:
+        """The columns that the user has ruled out: by name, or by choosing another for their field."""
+        fields = [field for field in self.layout.fields if field.name in self._chosen]
+        rivals = {
+            at
+            for at, heading in enumerate(cells[:_MAX_HEADINGS])
+            for field in fields
+            if _is_rival(field, heading[:_MAX_HEADING_CHARS])
+        }
+        return frozenset(rivals | self._dismissed(cells))
+
+    def _dismissed(self, cells: Sequence[str]) -> set[int]:
+        headings = [heading_at(cells, at) for at in range(_MAX_HEADINGS if self._ignored else 0)]
+        return {at for each in self._ignored for at in _named(headings, each)}
 
     def _named_fields(self, cells: Sequence[str]) -> set[str | None]:
         headings = (cell[:_MAX_HEADING_CHARS] for cell in cells[:_MAX_HEADINGS] if cell)
@@ -117,7 +133,7 @@ class Matcher:
     def _fault(self, field: Field, found: list[str]) -> str | None:
         option, chosen = f"--map {self.layout.prefix}{field.name}=", self._chosen.get(field.name)
         if len(found) == 1:
-            scaled = field.name in self.layout.amounts and _SCALED.search(found[0])
+            scaled = field.name in self.layout.amounts and heading_is_scaled(found[0])
             return (
                 f"the column {shown(found[0])} is not in whole units; export exact amounts"
                 if scaled
@@ -138,6 +154,20 @@ class Matcher:
         if field.name not in self.layout.amounts:
             return Column(position, heading)
         return Column(position, heading, units_in(heading), "cents" in _words(heading))
+
+
+def heading_at(headings: Sequence[str], position: int) -> str:
+    """A column with no heading goes by its number."""
+    return (headings[position] if position < len(headings) else "")[:_MAX_HEADING_CHARS] or f"#{position + 1}"
+
+
+def _is_rival(field: Field, heading: str) -> bool:
+    return (
+        _is_named(heading, field.headings | field.vague)
+        or _may_hold(field.name, heading)
+        or squeeze(heading) in _SUBJECTS.get(field.name, ())
+        or (field.name == "currency" and names_a_currency(heading))
+    )
 
 
 def _named(headings: Sequence[str], wanted: str) -> list[int]:

@@ -1,30 +1,36 @@
-"""The credits file, and the one packet that each credit is subtracted from."""
+"""The credits file's rows."""
 
+import re
+from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
-from recoup.core.money import format_money
-from recoup.core.names import fold, loose_forms
-from recoup.core.packet import Credit, Place
+from recoup.core.names import fold
+from recoup.core.packet import Place
+from recoup.intake.amounts import Cents
+from recoup.intake.currencies import fits
+from recoup.intake.dates import is_no_date
 from recoup.intake.fields import shown
 from recoup.intake.schedule.agreements import Agreements
-from recoup.intake.schedule.claims import Note
-from recoup.intake.schedule.faults import Faults, where
-from recoup.intake.schedule.grouping import Group
+from recoup.intake.schedule.extras import Extras
+from recoup.intake.schedule.grid import Number
 from recoup.intake.schedule.table import Record, Table
 from recoup.intake.schedule.totals import Summand, check_totals
+from recoup.intake.schedule.unread import Unread
 from recoup.intake.schedule.values import (
     Money,
     Values,
-    check_currency,
-    currency_of,
+    identifier_of,
     name_of,
     optional_name_of,
     settle_currency,
 )
 
-_MAX_NAMED = 5
+_LIST = re.compile(r"\s*(?:[,;&\n]|\band\b)\s*")
+_ID_IN_TEXT = re.compile(r"\b(?=[\w/-]{0,40}[0-9])[^\W\d][\w/-]{2,40}\b")
+_MAX_MENTIONS = 100
 
 
 class CreditRow(NamedTuple):
@@ -34,120 +40,132 @@ class CreditRow(NamedTuple):
     period_date: date
     reference: str | None
     packet_id: str | None
-    money: Money
+    claims: tuple[str, ...]  # that its claim column names
+    mentions: tuple[str, ...]  # words in its other cells that may be claim ids
+    money: Money  # negative for a debit
+    unsigned: Cents  # as it stands in the amount column
+    signed: Cents
+    currency: str  # likely; its packet's is certain
+    unread: tuple[Unread, ...]
 
     def __str__(self) -> str:
         name = f"credit {shown(self.reference)}" if self.reference else "the credit"
         return f"{name} of {shown(self.money.amount.text)}"
 
 
-class Credits:
-    """Raises a `Refusal` that lists the bad rows. Remembers where each credit went, from file to file."""
+class Opening(NamedTuple):
+    """Credits from before the file's first, as one sum."""
+
+    supplier: str  # blank for any
+    day: date
+    unread: Unread
+
+
+class CreditsFile:
+    """Raises a `Refusal` that lists the bad rows."""
 
     def __init__(self, table: Table, values: Values, agreements: Agreements) -> None:
         self._faults, self._values, self._agreements = table.faults, values, agreements
-        self._rows = [row for record in table.records if (row := self._read(record))]
-        self._joined: dict[Place, str] = {}
-        if table.totals and not table.faults:
-            summands = [table.faults.attempt(row.place, self._summand, row) for row in self._rows]
-            if not table.faults:
-                check_totals(table, values, [each for each in summands if each])
+        self._extras = Extras(table)
+        self.rows = [row for record in table.records if (row := self._read(record))]
+        self.notes = [note for notes in self._extras.notes.values() for note in notes]
+        self.openings = list(self._openings(table))
+        if not table.faults:
+            check_totals(
+                table, values, [Summand(row.currency, (row.signed,), (row.unsigned,)) for row in self.rows]
+            )
         table.faults.raise_any()
-
-    def unjoined(self) -> list[str]:
-        return [
-            f"{where(row.place)}: {row} joins no packet, so it was not subtracted; "
-            "check its supplier, part and period_date"
-            for row in self._rows
-            if row.place not in self._joined
-        ]
-
-    def join(self, groups: list[Group], faults: Faults) -> dict[Place, str]:
-        """Adds each credit to its group. Pass the result to `keep` if the schedule is accepted."""
-        index, joined = _Index(groups), {}
-        for row in self._rows:
-            found = index.matching(row, self._home_part(row))
-            if found:
-                faults.attempt(row.place, self._add, row, found)
-                joined[row.place] = found[0].packet_id
-            elif row.place not in self._joined:
-                index.note_near_miss(row)
-        return joined
-
-    def keep(self, joined: dict[Place, str]) -> None:
-        self._joined |= joined
+        self._ask_about_sums(table)
 
     def _read(self, record: Record) -> CreditRow | None:
-        place, attempt = record.place, self._faults.attempt
+        place, attempt, before = record.place, self._faults.attempt, len(self._faults)
         supplier = attempt(place, name_of, record, "supplier")
         part, reference, packet_id = (
             attempt(place, optional_name_of, record, field) for field in ("part", "reference", "packet_id")
         )
-        day = attempt(place, self._values.date_of, record, "period_date")
-        money = attempt(place, self._values.money_of, record, "amount")
-        units = attempt(place, currency_of, record) or ()
-        if not (supplier and day and money):
+        claims = attempt(place, identifier_of, record, "claim") or ""
+        day = attempt(place, self._date, record)
+        amounts = attempt(place, self._amounts, record, supplier or "")
+        if not (supplier and day and amounts) or len(self._faults) > before:
             return None
-        return CreditRow(
-            place, supplier, part, day, reference, packet_id, money._replace(units=money.units + units)
-        )
+        named = () if is_no_date(claims) else tuple(filter(None, _LIST.split(claims)))
+        return CreditRow(place, supplier, part, day, reference, packet_id, named, _mentions(record), *amounts)
 
-    def _summand(self, row: CreditRow) -> Summand:
-        agreed = self._agreements.supplier(row.supplier).currencies or self._agreements.currencies
-        currency = settle_currency(row.money.units) or next(iter(agreed), "USD")
-        return Summand(currency, (self._values.to_cents(row.money, currency),))
+    def _date(self, record: Record) -> date:
+        if (cell := record.cells["period_date"]) and is_no_date(cell):
+            raise Refusal("invalid_date", f"period_date {shown(cell)} is not a date; fill in the real one")
+        return self._values.date_of(record, "period_date")
 
-    def _home_part(self, row: CreditRow) -> str:
-        covers = self._agreements.supplier(row.supplier).covers(row.part) if row.part else []
-        return covers[0].part if covers else row.part or ""
+    def _amounts(self, record: Record, supplier: str) -> tuple[Money, Cents, Cents, str, tuple[Unread, ...]]:
+        marks, (field, money) = self._extras.of_posting(record), self._money(record)
+        money = money._replace(units=money.units + self._values.currency_of(record))
+        if money.amount.side:
+            money = money.signed(negative=money.amount.side == "DR")
+        agreed = self._agreements.supplier(supplier).currencies or self._agreements.currencies
+        likely = (name for name in agreed if all(fits(unit, name) for unit in money.units))
+        currency = next(likely, None) or settle_currency(money.units) or "USD"
+        written = self._values.to_cents(money, currency)
+        unread = marks.unread
+        is_debit = field == "debit" or marks.side == "DR" or marks.is_reversal
+        if is_debit and not money.is_zero:
+            # Whether it takes a credit back depends on whose ledger this is.
+            said = marks.signed_by or Unread(
+                f"the credits column {shown(record.header.columns[field].heading)}"
+            )
+            unread.append(Unread(f"{said.subject}, which marks a debit", f"{said.value} {money.amount.text}"))
+            money = money.signed(negative=True)
+        cents_in = partial(self._values.cents_in, currency=currency)
+        unread += self._extras.sums(record, [written.cents], cents_in, has_currency=bool(money.units))
+        name = record.cells.get("reference") or record.cells["period_date"]
+        named = tuple(Unread(subject, f"{name}: {value}") for subject, value in unread)
+        unsigned = Cents(0) if field == "debit" else written
+        return money, unsigned, self._values.to_cents(money, currency), currency, named
 
-    def _add(self, row: CreditRow, found: list[Group]) -> None:
-        group = found[0]
-        ids = [*(each.packet_id for each in found), self._joined.get(row.place, group.packet_id)]
-        if len(distinct := {fold(each): each for each in ids}) > 1:
-            named = " and ".join(map(shown, list(distinct.values())[:_MAX_NAMED]))
-            raise Refusal("invalid_field", f"{row} could belong to {named}; say which in a packet_id column")
-        check_currency(row.money.units, group.currency, f"packet {group.packet_id}", row.money.amount.text)
-        cents = self._values.to_cents(row.money, group.currency)
-        if cents.rounded:
-            text = f"{where(row.place)}: {row} was read as {format_money(cents.cents, group.currency)}."
-            group.notes.append(Note("rounded_amount", text))
-        group.credits.append(Credit(row.reference, cents.cents))
+    def _money(self, record: Record) -> tuple[str, Money]:
+        """From the credit column or the debit column, whichever has it."""
+        fields = [field for field in ("amount", "debit") if record.cells.get(field)] or ["amount"]
+        found = [(field, self._values.money_of(record, field)) for field in fields]
+        filled = [(field, money) for field, money in found if not money.is_zero]
+        if len(filled) > 1:
+            headings = " and ".join(shown(record.header.columns[field].heading) for field in fields)
+            cause = f"{headings} are both filled in; give each its own row, or use --ignore-column"
+            raise Refusal("invalid_amount", cause)
+        return (filled or found)[0]
+
+    def _openings(self, table: Table) -> Iterator[Opening]:
+        first = min((row.period_date for row in self.rows), default=date.max)
+        for _, record in table.openings:
+            money = self._faults.attempt(record.place, self._values.money_of, record, "amount")
+            day = (
+                self._faults.attempt(record.place, self._date, record)
+                if record.cells["period_date"]
+                else first
+            )
+            supplier = record.cells["supplier"]
+            if money and day and not money.is_zero:
+                unread = Unread(
+                    "the opening balance of the credits, which was not subtracted", money.amount.text
+                )
+                yield Opening(
+                    fold(supplier) if self._agreements.supplier(supplier).is_known else "", day, unread
+                )
+
+    def _ask_about_sums(self, table: Table) -> None:
+        """Rows that a total leaves out, and a total that has no label."""
+        running, count = 0, 0
+        for at, (row, record) in enumerate(zip(self.rows, table.records, strict=True)):
+            subject = None
+            if table.is_filtered and record.hidden:
+                subject = "a hidden credit that the total leaves out"
+            elif not row.reference and count > 1 and row.signed.cents == running:
+                subject = "a credit with no reference that may be the total of those above it"
+            if subject:
+                self.rows[at] = row._replace(unread=(*row.unread, Unread(subject, str(row))))
+            running, count = (running + row.signed.cents, count + 1) if row.reference else (0, 0)
 
 
-class _Index:
-    def __init__(self, groups: list[Group]) -> None:
-        self._by_id = {(fold(group.supplier), fold(group.packet_id)): group for group in groups}
-        self._by_part: dict[tuple[str, str], list[Group]] = {}
-        self._by_form: dict[str, list[Group]] = {}
-        for group in groups:
-            for part in {"", *map(fold, {claim.home_part for claim in group.claims})}:
-                self._by_part.setdefault((fold(group.supplier), part), []).append(group)
-            for form in loose_forms(group.part):
-                self._by_form.setdefault(form, []).append(group)
-
-    def matching(self, row: CreditRow, part: str) -> list[Group]:
-        supplier = fold(row.supplier)
-        if named := self._by_id.get((supplier, fold(row.packet_id or ""))):
-            return [named]
-        dated = [group for group in self._by_part.get((supplier, fold(part)), ()) if _holds(group, row)]
-        if row.packet_id:  # it belongs to another packet, unless these have no ids but derived ones
-            return [group for group in dated if not group.claims[0].packet_id]
-        return [group for group in dated if fold(group.part) == fold(part)] or dated
-
-    def note_near_miss(self, row: CreditRow) -> None:
-        """Warn the packets that two of the credit's supplier, part and date point to."""
-        supplier, forms = fold(row.supplier), sorted(loose_forms(row.part or ""))
-        same_part = [group for form in forms for group in self._by_form.get(form, ())]
-        near = [group for group in same_part if fold(group.supplier) == supplier or _holds(group, row)]
-        near = near or [group for group in self._by_part.get((supplier, ""), ()) if _holds(group, row)]
-        note = Note(
-            "credit_not_joined", f"{where(row.place)}: {row} joins no packet here and was not subtracted."
-        )
-        for group in near[:_MAX_NAMED]:
-            if len(group.notes) < _MAX_NAMED and note not in group.notes:
-                group.notes.append(note)
-
-
-def _holds(group: Group, row: CreditRow) -> bool:
-    return group.period.first <= row.period_date <= group.period.last
+def _mentions(record: Record) -> tuple[str, ...]:
+    header = record.header
+    read = header.waived | {each.position for name, each in header.columns.items() if name != "reference"}
+    cells = (cell[:1000] for at, cell in enumerate(record.row) if at not in read and type(cell) is not Number)
+    return tuple(word for cell in cells for word in _ID_IN_TEXT.findall(cell))[:_MAX_MENTIONS]

@@ -4,6 +4,8 @@ import hashlib
 import re
 import unicodedata
 from bisect import bisect_right
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import lru_cache
@@ -16,12 +18,13 @@ from recoup.intake.fields import shown
 from recoup.intake.schedule.agreements import Cover, describe, nearest
 from recoup.intake.schedule.claims import Claim, Note
 from recoup.intake.schedule.faults import Faults
+from recoup.intake.schedule.unread import Unread
 
 _DAY = timedelta(days=1)
 _MAX_SLUG_CHARS = 24
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     """A packet before it is written."""
 
@@ -32,6 +35,10 @@ class Group:
     claims: list[Claim]
     credits: list[Credit] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    credit_rows: Counter[tuple[Hashable, ...]] = field(
+        default_factory=Counter
+    )  # by all that tells them apart
 
     @property
     def supplier(self) -> str:
@@ -41,24 +48,30 @@ class Group:
     def currency(self) -> str:
         return self.claims[0].currency
 
+    @property
+    def is_named(self) -> bool:
+        return bool(_leader(self.claims[0]).packet_id)
+
 
 def group_claims(claims: list[Claim], faults: Faults) -> list[Group]:
     """In the order of their first rows."""
-    alike: dict[tuple[str, str, Period | None], list[Claim]] = {}
+    alike: dict[Hashable, list[Claim]] = {}
     for claim in claims:
-        quarter = None if claim.packet_id else _quarter(claim.repair_date)
-        key = fold(claim.supplier.name), fold(claim.packet_id or claim.home_part), quarter
-        alike.setdefault(key, []).append(claim)
+        alike.setdefault(_leader(claim).home, []).append(claim)
     groups: list[Group] = []
-    for (_, _, quarter), members in alike.items():
-        groups += _by_agreement(members, quarter) if quarter else [_named(members, faults)]
+    for members in alike.values():
+        groups += [_named(members, faults)] if _leader(members[0]).packet_id else _by_agreement(members)
     for group in groups:
         _check_one_currency(group, faults)
         if not any(claim.covers for claim in group.claims):
             text = f"No agreement of {group.supplier} in the agreements file covers part {group.part}."
             group.notes.append(Note("no_agreement", text))
-    _note_distant_reversals(groups)
     return groups
+
+
+def _leader(claim: Claim) -> Claim:
+    """The row that decides which packet this one is in."""
+    return claim.charge or claim
 
 
 @lru_cache(maxsize=4096)
@@ -67,14 +80,16 @@ def _quarter(day: date) -> Period:
     return Period(first, (first + timedelta(days=93)).replace(day=1) - _DAY)
 
 
-def _named(claims: list[Claim], faults: Faults) -> Group:
+def _named(members: list[Claim], faults: Faults) -> Group:
     """Never split: the register may hold a row for this very id."""
+    claims = [claim for claim in members if claim.home == _leader(claim).home]
     lead = next((c for c in claims if c.cover), None) or next((c for c in claims if c.covers), claims[0])
     cover = lead.cover or nearest(lead.covers, lead.repair_date)
     for claim in claims:
         if (
             cover
             and claim.cover
+            and not claim.charge
             and not any(c.terms == cover.terms for c in claim.covers if c.terms.holds(claim.repair_date))
         ):
             cause = (
@@ -84,23 +99,20 @@ def _named(claims: list[Claim], faults: Faults) -> Group:
             faults.add(claim.place, "invalid_field", cause)
     days = [claim.repair_date for claim in claims]
     period = Period(_quarter(min(days)).first, _quarter(max(days)).last)
-    return Group(lead.packet_id or "", lead.home_part, period, cover, claims)
+    return Group(lead.packet_id or "", lead.home_part, period, cover, members)
 
 
-def _by_agreement(claims: list[Claim], quarter: Period) -> list[Group]:
+def _by_agreement(claims: list[Claim]) -> list[Group]:
     """One packet, and another from each day on which a different agreement takes over."""
-    part, stem = claims[0].home_part, _derived_id(claims[0], quarter)
-    starts, covers = _takeovers(claims[0].covers, quarter)
+    first = _leader(claims[0])
+    quarter = _quarter(first.repair_date)
+    part, stem = first.home_part, _derived_id(first, quarter)
+    starts, covers = _takeovers(first.covers, quarter)
     ends = [*(start - _DAY for start in starts[1:]), quarter.last]
     ids = [stem, *(f"{stem}-FROM-{start:%m%d}" for start in starts[1:])]
     groups = [Group(ids[at], part, Period(starts[at], ends[at]), covers[at], []) for at in range(len(starts))]
-    charged: dict[str, Group] = {}
     for claim in claims:
-        if not _reverses(claim):
-            charged.setdefault(fold(claim.claim), groups[bisect_right(starts, claim.repair_date) - 1])
-    for claim in claims:
-        by_date = groups[bisect_right(starts, claim.repair_date) - 1]
-        (charged.get(fold(claim.claim), by_date) if _reverses(claim) else by_date).claims.append(claim)
+        groups[bisect_right(starts, _leader(claim).repair_date) - 1].claims.append(claim)
     return [group for group in groups if group.claims]
 
 
@@ -133,10 +145,6 @@ def _slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", letters)[:_MAX_SLUG_CHARS].strip("-")
 
 
-def _reverses(claim: Claim) -> bool:
-    return min(claim.parts.cents, claim.labour.cents) < 0
-
-
 def _check_one_currency(group: Group, faults: Faults) -> None:
     for claim in group.claims:
         if claim.currency != group.currency:
@@ -145,20 +153,3 @@ def _check_one_currency(group: Group, faults: Faults) -> None:
                 f"packet is in {group.currency}; currencies are never added, so restate it"
             )
             faults.add(claim.place, "mixed_currency", cause)
-
-
-def _note_distant_reversals(groups: list[Group]) -> None:
-    reversals = {
-        (fold(group.supplier), fold(claim.claim)): (group, claim)
-        for group in groups
-        for claim in filter(_reverses, group.claims)
-    }
-    for group in groups if reversals else ():
-        supplier = fold(group.supplier)
-        for claim in group.claims:
-            other, reversal = reversals.get((supplier, fold(claim.claim)), (group, claim))
-            if other is not group and not _reverses(claim):
-                text = (
-                    f"row {reversal.place.row} reverses some of it, but belongs to packet {other.packet_id}."
-                )
-                claim.note("reversal_elsewhere", text)

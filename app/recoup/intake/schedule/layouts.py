@@ -11,6 +11,7 @@ class Field(NamedTuple):
     vague: frozenset[str]  # taken only when no column has one of `headings`
     required: bool
     dispensable: bool  # required, but `--map FIELD=none` may say that there is no such column
+    takes_first: bool = False  # of several columns that could hold it; the others are still looked at
 
 
 class Layout(NamedTuple):
@@ -27,6 +28,10 @@ def _field(
     name: str, headings: str, vague: str = "", *, required: bool = True, dispensable: bool = False
 ) -> Field:
     return Field(name, _spellings(f"{name},{headings}"), _spellings(vague), required, dispensable)
+
+
+def _optional(name: str, headings: str, vague: str = "") -> Field:
+    return _field(name, headings, vague, required=False)._replace(takes_first=True)
 
 
 def _spellings(headings: str) -> frozenset[str]:
@@ -50,9 +55,7 @@ _PART = _field(
     _each("part,causal part,failed part", _NUMBER + ",code") + ",p/n,teilenummer",
     _each("material,item,article", "no,number,code") + ",sku",
 )
-_CURRENCY = _field(
-    "currency", "currency code,ccy,curr,cur,curr code,crcy,währung,devise,moneda", required=False
-)
+_CURRENCY = _optional("currency", "currency code,ccy,curr,cur,curr code,crcy,währung,devise,moneda")
 _PACKET_ID = _field("packet_id", _each("packet", _NUMBER), required=False)
 
 CLAIMS = Layout(
@@ -94,6 +97,22 @@ CLAIMS = Layout(
         _PACKET_ID,
         _CURRENCY,
         _field("commodity", "commodity family", required=False),
+        _optional(
+            "status",
+            _each("claim,warranty claim", "status,state,status code") + ",antragsstatus,statut,estado",
+            _each("payment,pay,paid,approval,settlement", "status"),
+        ),
+        _optional(
+            "claim_type",
+            _each("claim,warranty claim,warranty", "type,category,type code") + ",type of claim,antragsart",
+            "type,coverage type,pay type",
+        ),
+        _optional(
+            "original_claim",
+            _each("original claim,orig claim,reversed claim,reverses claim,parent claim", _NUMBER)
+            + ",reverses,reversal of",
+            _each("related claim,reference claim,ref claim,applies to claim,original document", _NUMBER),
+        ),
     ),
     key="claim",
     dates=("repair_date", "notified_date"),
@@ -140,7 +159,14 @@ CREDITS = Layout(
             "ref",
             required=False,
         ),
-        _field("amount", "credit amount,amount credited,credited,credit value,cents", "credit,value"),
+        _field("amount", "credit amount,amount credited,credited,credit value,cents", "credit,value,haben"),
+        _optional("debit", "debit amount,amount debited,debited,debit value,dr,soll"),
+        _optional(
+            "claim",
+            _each(
+                "claim,claims,warranty claim,original claim,related claim,for claim,against claim", _NUMBER
+            ),
+        ),
         _PACKET_ID,
         _CURRENCY,
     ),

@@ -1,19 +1,19 @@
 """A group of claims as JSON packets: one, or several if it is past a packet's limits."""
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import orjson
 
 from recoup.core.errors import Refusal
-from recoup.core.money import format_money
 from recoup.core.names import fold
 from recoup.core.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES, Credit, Place
 from recoup.intake.fields import shown
 from recoup.intake.schedule.claims import Claim, Note
 from recoup.intake.schedule.grouping import Group
+from recoup.intake.schedule.unread import Unread, phrases
 
 _SPARE_BYTES = 1024  # for the id's suffix and the warning about a split
 _WARNING_BYTES = 40  # around a note's own text
@@ -28,13 +28,12 @@ class _Line(NamedTuple):
 def pack(group: Group, revision: int) -> list[bytes]:
     """The same rows always give the same bytes. Raises `Refusal`."""
     lines = [_line(claim) for claim in group.claims]
-    group.notes += _repeated_credits(group)
     room_bytes = MAX_PACKET_BYTES - _SPARE_BYTES - len(_write(group, [], revision))
     if len(group.credits) > MAX_PACKET_LINES:
         raise _too_large(group, "has too many credits", "combine some")
     if _fits(len(lines), sum(line.size_bytes for line in lines), room_bytes):
         return [_write(group, lines, revision)]
-    if group.claims[0].packet_id:
+    if group.is_named:
         raise _too_large(group, "is too large", "spread its rows over several packet ids")
     pieces = _split(group, lines, room_bytes)
     return [_write(*piece, revision) for piece in zip(_pieces_of(group, pieces), pieces, strict=True)]
@@ -55,7 +54,7 @@ def _split(group: Group, lines: list[_Line], room_bytes: int) -> list[list[_Line
     """Rows with one claim id stay together, so that a reversal or a repeat meets its claim."""
     by_claim: dict[str, list[_Line]] = {}
     for line in lines:
-        by_claim.setdefault(fold(line.claim.claim), []).append(line)
+        by_claim.setdefault(fold((line.claim.charge or line.claim).claim), []).append(line)
     pieces: list[list[_Line]] = [[]]
     used_bytes = 0
     for together in by_claim.values():
@@ -86,26 +85,13 @@ def _pieces_of(group: Group, pieces: list[list[_Line]]) -> Iterator[Group]:
         )
         note = Note("split_packet", text + (" Credits are shared among them by cost." if shares else ""))
         packet_id = group.packet_id if number == 1 else f"{group.packet_id}-{number}"
-        yield Group(
-            packet_id, group.part, group.period, group.cover, group.claims, shares, [*group.notes, note]
-        )
+        yield replace(group, packet_id=packet_id, credits=shares, notes=[*group.notes, note])
 
 
 def _portion(cents: int, before: int, after: int, whole: int) -> int:
     """The portions of one amount add up to it exactly."""
     size = abs(cents) * after // whole - abs(cents) * before // whole
     return size if cents >= 0 else -size
-
-
-def _repeated_credits(group: Group) -> list[Note]:
-    return [
-        Note(
-            "repeated_credit",
-            f"Credit {reference} of {format_money(cents, group.currency)} was subtracted {count} times.",
-        )
-        for (reference, cents), count in Counter(group.credits).items()
-        if reference and count > 1
-    ]
 
 
 def _line(claim: Claim) -> _Line:
@@ -120,6 +106,7 @@ def _line(claim: Claim) -> _Line:
             "finding": claim.finding,
             "source": _source(claim.place),
         }
+        | _stated(status=claim.marks.status, claim_type=claim.marks.claim_type)
     )
     notes_bytes = sum(len(orjson.dumps(tuple(note))) + _WARNING_BYTES for note in claim.notes)
     return _Line(claim, bytes(memoryview(written)), len(written) + 1 + notes_bytes)  # orjson over-allocates
@@ -140,8 +127,26 @@ def _write(group: Group, lines: list[_Line], revision: int) -> bytes:
         "lines": [orjson.Fragment(line.json) for line in lines],
         "credits": [credit._asdict() for credit in group.credits],
         "reader_warnings": warnings,
-    }
+    } | _stated(unread_terms=phrases(_unread(group)))
     return bytes(memoryview(orjson.dumps(packet)))
+
+
+def _stated(**fields: Any) -> dict[str, Any]:
+    """Packets are known by their hash, so a key that most of them lack is left out, not null."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def _unread(group: Group) -> set[Unread]:
+    """With the terms of every agreement row that covers a repair."""
+    covers = {claim.part: claim.covers for claim in group.claims}.values()
+    agreed = (
+        cover.unread
+        for of_part in covers
+        for cover in of_part
+        if cover.unread
+        and any(cover.terms.holds(claim.repair_date) for claim in group.claims if not claim.charge)
+    )
+    return set(group.unread).union(*agreed, *(claim.unread for claim in group.claims))
 
 
 def _agreement(group: Group) -> dict[str, Any] | None:

@@ -1,23 +1,28 @@
 """A claims schedule, its agreements and its credits in; ordinary JSON packets out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
+from recoup.core.money import format_money
+from recoup.intake.amounts import Cents
 from recoup.intake.files import Source
 from recoup.intake.schedule.agreements import Agreements
-from recoup.intake.schedule.claims import read_claims
+from recoup.intake.schedule.claims import Claim, read_claims
 from recoup.intake.schedule.columns import Matcher, chosen_columns
-from recoup.intake.schedule.credits import Credits
-from recoup.intake.schedule.grouping import group_claims
+from recoup.intake.schedule.grouping import Group, group_claims
+from recoup.intake.schedule.joining import Credits
 from recoup.intake.schedule.layouts import AGREEMENTS, CLAIMS, CREDITS, Layout
 from recoup.intake.schedule.options import File, Options
 from recoup.intake.schedule.packing import pack
 from recoup.intake.schedule.preview import Preview, notices, preview
+from recoup.intake.schedule.reversals import link_reversals
 from recoup.intake.schedule.sheets import read_table
 from recoup.intake.schedule.table import Table
-from recoup.intake.schedule.totals import Summand, check_totals
+from recoup.intake.schedule.totals import ControlTotal, Summand, check_totals
+from recoup.intake.schedule.unread import Unread
 from recoup.intake.schedule.values import Values
 
 
@@ -35,6 +40,18 @@ class RefusedFile(Exception):
         self.refusal = refusal
 
 
+@dataclass
+class _Reading:
+    """One schedule on its way to packets."""
+
+    name: str
+    table: Table
+    values: Values
+    claims: list[Claim]
+    totals: list[ControlTotal]
+    groups: list[Group] = field(default_factory=list)
+
+
 def read_schedule(schedule: File, agreements: File, credits_file: File | None, options: Options) -> Schedule:
     """No credits file means that the user said there are none. Raises `RefusedFile` or `BadOption`."""
     reader = ScheduleReader(agreements, credits_file, options)
@@ -44,7 +61,9 @@ def read_schedule(schedule: File, agreements: File, credits_file: File | None, o
 
 
 def read_claims_table(schedule: File, options: Options) -> Table:
-    return read_table(schedule, Matcher(CLAIMS, chosen_columns(options.columns)), options.sheets)
+    return read_table(
+        schedule, Matcher(CLAIMS, chosen_columns(options.columns), options.ignored_columns), options.sheets
+    )
 
 
 class ScheduleReader:
@@ -58,41 +77,79 @@ class ScheduleReader:
         self._credits = None
         if credits_file:
             with _refusing(credits_file):
-                self._credits = Credits(*self._open(credits_file, CREDITS), self._agreements)
+                self._credits = Credits(
+                    *self._open(credits_file, CREDITS, self._agreements.currencies), self._agreements
+                )
 
     def read(self, schedule: File) -> Schedule:
-        with _refusing(schedule):
-            return self._read(schedule)
+        [read] = self.read_together([schedule])
+        if isinstance(read, RefusedFile):
+            raise read
+        return read
+
+    def read_together(self, schedules: Sequence[File]) -> list[Schedule | RefusedFile]:
+        """One result for each. A reversal finds its charge, and a credit its packet, in any of them."""
+        results: dict[int, Schedule | RefusedFile] = {}
+        readings: dict[int, _Reading] = {}
+        for at, schedule in enumerate(schedules):
+            try:
+                readings[at] = self._read(schedule)
+            except Refusal as refusal:
+                results[at] = RefusedFile(schedule.name, refusal)
+        linked = link_reversals([reading.claims for reading in readings.values()])
+        for reading, claims in zip(readings.values(), linked, strict=True):
+            reading.groups = group_claims(claims, reading.table.faults)
+        if self._credits:
+            self._credits.join([(reading.groups, reading.table.faults) for reading in readings.values()])
+        for at, reading in readings.items():
+            try:
+                results[at] = self._pack(reading)
+            except Refusal as refusal:
+                results[at] = RefusedFile(reading.name, refusal)
+        return [results[at] for at in range(len(schedules))]
 
     def closing_notices(self) -> list[str]:
         """About the agreements and credits, once every schedule has been read."""
         return self._notices + (self._credits.unjoined() if self._credits else [])
 
-    def _open(self, file: File, layout: Layout) -> tuple[Table, Values]:
-        table = read_table(file, Matcher(layout, self._chosen))
+    def _open(self, file: File, layout: Layout, currencies: Iterable[str] = ()) -> tuple[Table, Values]:
+        table = read_table(file, Matcher(layout, self._chosen, self._options.ignored_columns))
         self._notices += notices(table)
-        # These often come from another system than the schedule, so their own dates come first.
-        return table, Values(table, self._options.date_order, order_is_binding=False)
+        # These often come from another system than the schedule, so their own cells come first.
+        return table, Values(table, self._options, currencies, options_bind=False)
 
-    def _read(self, schedule: File) -> Schedule:
+    def _read(self, schedule: File) -> _Reading:
         table = read_claims_table(schedule, self._options)
-        faults = table.faults
-        values = Values(table, self._options.date_order, order_is_binding=True)
+        values = Values(table, self._options, self._agreements.currencies, options_bind=True)
         claims = read_claims(table, values, self._agreements)
-        summands = [Summand(each.currency, (each.parts, each.labour)) for each in claims if table.totals]
-        totals = [] if faults else check_totals(table, values, summands)
+        totals = []
+        if table.records and table.totals and not table.faults:
+            totals = check_totals(table, values, list(map(_summand, claims)))
+        if table.is_filtered:
+            for claim in (
+                claim for claim, record in zip(claims, table.records, strict=True) if record.hidden
+            ):
+                cost = format_money(claim.parts.cents + claim.labour.cents, claim.currency)
+                claim.ask(Unread("hidden rows that the schedule's total leaves out", cost))
         table.records.clear()  # the claims hold all that is still needed
-        groups = group_claims(claims, faults)
-        joined = self._credits.join(groups, faults) if self._credits else {}
-        faults.raise_any()
+        table.faults.raise_any()
         if not claims:
             raise Refusal("empty", "the schedule has a header but no claims; export it with its rows")
+        return _Reading(schedule.name, table, values, claims, totals)
+
+    def _pack(self, reading: _Reading) -> Schedule:
+        faults, groups = reading.table.faults, reading.groups
+        faults.raise_any()
         packed = [faults.attempt(each.claims[0].place, pack, each, self._options.revision) for each in groups]
         faults.raise_any()
-        if self._credits:
-            self._credits.keep(joined)
-        sources = [Source(schedule.name, packet) for packets in packed for packet in packets or ()]
-        return Schedule(preview(table, values, groups, len(sources), totals), sources)
+        sources = [Source(reading.name, packet) for packets in packed for packet in packets or ()]
+        return Schedule(preview(reading.table, reading.values, groups, len(sources), reading.totals), sources)
+
+
+def _summand(claim: Claim) -> Summand:
+    amounts = claim.parts, claim.labour
+    unsigned = tuple(Cents(abs(cents), rounded) for cents, rounded in amounts)
+    return Summand(claim.currency, amounts, unsigned if claim.is_negated else amounts)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from recoup.core.errors import Refusal
 from recoup.core.names import fold
 from recoup.core.packet import Place
 from recoup.intake.amounts import parse_amount
-from recoup.intake.currencies import units_in
 from recoup.intake.dates import is_date, read_serial
 from recoup.intake.fields import shown
 from recoup.intake.schedule.columns import Column, Matcher
@@ -21,16 +20,28 @@ from recoup.intake.schedule.layouts import Layout
 
 _MAX_NOTE_CELLS = 3
 _TOTAL = re.compile(
-    r"\b(?:(?:sub|grand)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|(?:gesamt)?ergebnis|totaal|totale)\b"
+    r"\b(?:(?:sub|grand)?totals?|(?<!lump.)sum|summa|(?:zwischen|gesamt)?summe|gesamt|(?:gesamt)?ergebnis|totaal|totale)\b"
     r"|\b(?:carried|brought) forward\b",
     re.IGNORECASE,
 )
+_ONLY_TOTAL = re.compile(rf"\W*(?:(?:sub|grand|net|running)\W?)?(?:{_TOTAL.pattern})\W*", re.IGNORECASE)
+_OPENING = (
+    r"(?:opening|beginning|starting|previous|prior) balance|(?:balance )?(?:brought forward|b/?fwd|b/f)"
+    r"|balance forward|(?:anfangs|eröffnungs)saldo|(?:saldo)?vortrag|solde initial|saldo inicial"
+)
+_CLOSING = (
+    r"(?:(?:closing|ending|final|net|account|outstanding) )?balance(?: due| c/?fwd| c/f| carried forward)?"
+    r"|(?:end|schluss)?saldo(?: final)?|solde(?: final)?|net change"
+)
+_BALANCE = re.compile(
+    rf"\W*(?:(?P<opening>{_OPENING})|{_CLOSING})(?:\W+(?:as|at|on|of|per|for|q?[0-9]+)\b.{{0,40}})?\W*",
+    re.IGNORECASE,
+)
+_ENDS_IN_TOTAL = re.compile(r".*\b(?:sub)?totals?\W*|(?:sub)?totals? (?:for|of|credits?)\b.*", re.IGNORECASE)
+_STARS = re.compile(r"\*{1,8}(?: .*)?")  # SAP's mark of a subtotal's level
 _ROLLED_UP = re.compile(r"period[ _-]total", re.IGNORECASE)
 _FURNITURE = re.compile(r"[\W_]*+(?:page [0-9]+(?: ?(?:of|/) ?[0-9]+)?[\W_]*+)?", re.IGNORECASE)
 _ID = re.compile(r"(?=.*[0-9])\S+")
-_TITLE_CURRENCY = re.compile(
-    r"(?:\b[Ii][Nn]|(?i:currency)\W*|\(|^) ?([A-Z]{3}\b|[$€£¥])(?! ?[0-9])(?=\W*$|[),;.])"
-)
 _SPLIT_AMOUNT = re.compile(r"\D*[0-9]+(?:\.[0-9]{3})*\|[0-9]{2,3}(?:\.[0-9]+)?\D*")
 
 
@@ -41,6 +52,8 @@ class Header(NamedTuple):
     headings: list[str]
     width: int  # in cells, counting blank ones at its end
     serial_offset_days: int
+    titles: list[Row]
+    waived: frozenset[int]  # the columns that the user has ruled out
 
 
 class Record(NamedTuple):
@@ -48,6 +61,7 @@ class Record(NamedTuple):
     cells: dict[str, str]  # by field; a field with no column is absent
     header: Header
     hidden: bool
+    row: list[str]  # every cell, by position
 
 
 class Aside(NamedTuple):
@@ -65,8 +79,10 @@ class Table:
     headers: list[Header] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
     totals: list[Aside] = field(default_factory=list)
+    openings: list[Aside] = field(default_factory=list)  # balances from before the first row
     notes: list[Aside] = field(default_factory=list)
     unread_sheets: list[str] = field(default_factory=list)
+    is_filtered: bool = False  # a total leaves out its hidden rows
 
 
 class NoHeader(Refusal):
@@ -80,14 +96,14 @@ class NearMiss(NoHeader):
 def add_sheet(
     table: Table, sheet: Sheet, heading: Row, above: list[Row], below: Iterator[Row], matcher: Matcher
 ) -> None:
-    header = _header(table, sheet, heading, above, matcher)
+    header = _header(sheet, heading, matcher)
     table.headers.append(header)
     misplaced = [row for row in above if _has_values(_cells(row, header), table.layout)]
-    titles = {row.quote for row in above} - {row.quote for row in misplaced}
-    _sort_rows(table, header, chain(misplaced, below), titles)
+    header.titles.extend(row for row in above if row not in misplaced)
+    _sort_rows(table, header, chain(misplaced, below), {row.quote for row in header.titles})
 
 
-def _header(table: Table, sheet: Sheet, row: Row, titles: list[Row], matcher: Matcher) -> Header:
+def _header(sheet: Sheet, row: Row, matcher: Matcher) -> Header:
     try:
         columns = matcher.columns(row.cells)
     except Refusal as refusal:
@@ -97,13 +113,9 @@ def _header(table: Table, sheet: Sheet, row: Row, titles: list[Row], matcher: Ma
         if matcher.names_rows(row.cells):
             raise BadRows(refusal.reason, listing) from None
         raise NearMiss(refusal.reason, " | ".join(listing)) from None
-    if "currency" not in columns:
-        named = (_TITLE_CURRENCY.search(cell[:200]) for title in titles for cell in title.cells)
-        units = tuple(dict.fromkeys(unit for found in named if found for unit in units_in(found[1])))
-        for name in columns.keys() & set(table.layout.amounts):
-            columns[name] = columns[name]._replace(units=columns[name].units or units)
+    headings, waived = _trimmed(row.cells), matcher.waived(row.cells)
     return Header(
-        sheet.name, row.number, columns, _trimmed(row.cells), len(row.cells), sheet.serial_offset_days
+        sheet.name, row.number, columns, headings, len(row.cells), sheet.serial_offset_days, [], waived
     )
 
 
@@ -113,7 +125,7 @@ def _sort_rows(table: Table, header: Header, rows: Iterator[Row], titles: set[st
     for row in rows:
         cells = _cells(row, header)
         place = Place(row.quote, file=table.name, sheet=header.sheet, row=row.number)
-        record = Record(place, cells, header, row.hidden)
+        record = Record(place, cells, header, row.hidden, row.cells)
         dated = _is_date(cells[layout.dates[0]])
         if not dated:
             is_header = (
@@ -122,8 +134,9 @@ def _sort_rows(table: Table, header: Header, rows: Iterator[Row], titles: set[st
             )
             if is_header or row.quote in titles or _FURNITURE.fullmatch(row.quote):
                 continue
-        if _is_total(row, cells, layout, dated):
-            table.totals.append(Aside(len(table.records), record))
+        balance = _balance(row, cells, layout, dated)
+        if balance or _is_total(row, cells, layout, dated):
+            _set_aside(table, record, is_opening=bool(balance and balance["opening"]))
         elif not dated and _is_note(row, cells, layout):
             table.notes.append(Aside(len(table.records), record))
         elif header.sheet is None and (fault := _shifted(row, header, layout)):
@@ -155,21 +168,52 @@ def _has_values(cells: Mapping[str, str], layout: Layout) -> bool:
     return _is_date(cells[layout.dates[0]]) and (any(others) if others else _is_date(cells[layout.dates[-1]]))
 
 
+def _set_aside(table: Table, record: Record, *, is_opening: bool) -> None:
+    """A total of columns that are not read has nothing to check."""
+    if any(record.cells.get(name) for name in table.layout.amounts):
+        # Further down, a sum brought forward repeats the rows of the page before.
+        is_carried = bool(table.records) and any(map(_TOTAL.search, record.row))
+        (table.openings if is_opening and not is_carried else table.totals).append(
+            Aside(len(table.records), record)
+        )
+
+
+def _balance(row: Row, cells: Mapping[str, str], layout: Layout, dated: bool) -> re.Match[str] | None:
+    if (
+        not layout.amounts
+        or (dated and cells.get(layout.evidence or ""))
+        or _ID.fullmatch(cells.get(layout.key, ""))
+    ):
+        return None
+    return next(filter(None, map(_BALANCE.fullmatch, row.cells)), None)
+
+
 def _is_total(row: Row, cells: Mapping[str, str], layout: Layout, dated: bool) -> bool:
     key, evidence = cells.get(layout.key, ""), cells.get(layout.evidence or "", "")
+    first = next(filter(None, row.cells))
+    if not layout.amounts:
+        return not dated and bool(_ONLY_TOTAL.fullmatch(first) or not first.strip("*"))
+    if _ONLY_TOTAL.fullmatch(key):
+        return True
+    if not any(cells.get(name) for name in (*layout.amounts, "debit")):
+        return False
+    if _STARS.fullmatch(first) and not (dated and (evidence if layout.evidence else key.strip("*"))):
+        return True
     if key and not _TOTAL.search(key) and (dated or evidence or not key.isdigit() or cells.get("part")):
         return False  # it has a name of its own, which a count of rows is not
-    if not any(cells.get(name) for name in layout.amounts):
+    if dated and (evidence or (layout.evidence and _ROLLED_UP.search(key)) or _ID.fullmatch(key)):
         return False
-    if dated and (evidence or not layout.evidence or _ROLLED_UP.search(key)):
-        return False
-    others = (cell for name, cell in cells.items() if name not in layout.amounts and name != "currency")
-    return not any(others) or any(map(_TOTAL.search, row.cells))
+    unnamed = (*layout.amounts, "debit", "currency", *(() if layout.evidence else layout.dates))
+    if not any(cell for name, cell in cells.items() if name not in unnamed):
+        return True
+    if dated and not layout.evidence and not key:  # a supplier may be called Total Oil
+        return any(_ONLY_TOTAL.fullmatch(cell) or _ENDS_IN_TOTAL.fullmatch(cell) for cell in row.cells)
+    return any(map(_TOTAL.search, row.cells))
 
 
 def _is_note(row: Row, cells: Mapping[str, str], layout: Layout) -> bool:
     """A few words, such as a footer, with nothing that a row of the table would have."""
-    if any(cells.get(name) for name in (*layout.dates, *layout.amounts) if name != layout.key):
+    if any(cells.get(name) for name in (*layout.dates, *layout.amounts, "debit") if name != layout.key):
         return False
     filled = [cell for cell in row.cells if cell]
     is_fragment = _ID.fullmatch(cells.get(layout.key, "")) or any(map(holds_a_row, filled))

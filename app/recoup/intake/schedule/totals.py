@@ -1,6 +1,8 @@
 """Control totals: each must equal the rows that it can be a total of."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple, TypedDict
 
@@ -12,8 +14,9 @@ from recoup.intake.currencies import fits
 from recoup.intake.fields import shown
 from recoup.intake.schedule.faults import MAX_FAULTS_EXPLAINED
 from recoup.intake.schedule.grid import Uncalculated
+from recoup.intake.schedule.layouts import CREDITS
 from recoup.intake.schedule.table import Aside, Record, Table
-from recoup.intake.schedule.values import Values, check_currency, currency_of
+from recoup.intake.schedule.values import Values, check_currency
 
 _MAX_SUBTOTALS_SPANNED = 5_000
 _EMPTY = ("", "-")
@@ -22,6 +25,7 @@ _EMPTY = ("", "-")
 class Summand(NamedTuple):
     currency: str
     amounts: tuple[Cents, ...]  # one for each of the layout's amounts
+    unsigned: tuple[Cents, ...]  # as they stand in those columns, where another gives the side
 
 
 class ControlTotal(TypedDict):
@@ -38,15 +42,47 @@ class _Sums(NamedTuple):
 
 def check_totals(table: Table, values: Values, rows: Sequence[Summand]) -> list[ControlTotal]:
     """`rows` has one entry for each record. A total that disagrees is added to the table's faults."""
-    if not table.totals or not rows:
+    if not table.totals:
         return []
+    if not rows:
+        _check_nothing(table, values)
+        return []
+    nothing = tuple(Cents(0) for _ in table.layout.amounts)
+    unsigned = [row._replace(amounts=row.unsigned) for row in rows]
+    visible = [
+        row._replace(amounts=nothing) if each.hidden else row
+        for row, each in zip(rows, table.records, strict=True)
+    ]
     checker = _Checker(table, values, rows)
+    others = [
+        (_Checker(table, values, view), view is visible) for view in (unsigned, visible) if view != rows
+    ]
+
+    def check(index: int, total: Aside) -> ControlTotal:
+        try:
+            return checker.check(index, total)
+        except Refusal:
+            for other, is_filtered in others:
+                with suppress(Refusal):
+                    checked = other.check(index, total)
+                    table.is_filtered |= is_filtered
+                    return checked
+            raise
+
     checked = []
     for index, total in enumerate(table.totals):
         if len(table.faults) > MAX_FAULTS_EXPLAINED:
             break
-        checked.append(table.faults.attempt(total.record.place, checker.check, index, total))
+        checked.append(table.faults.attempt(total.record.place, check, index, total))
     return [total for total in checked if total]
+
+
+def _check_nothing(table: Table, values: Values) -> None:
+    for _, record in () if table.openings else table.totals:
+        stated = (field for field in table.layout.amounts if _is_stated(record, field))
+        if any(values.cents_in(record.cells[field], "USD") != 0 for field in stated):
+            cause = "this total has no rows; restore them, or give it a reference if it is one itself"
+            table.faults.add(record.place, "invalid_amount", cause)
 
 
 class _Checker:
@@ -71,7 +107,10 @@ class _Checker:
             for at, field in enumerate(fields)
             if _is_stated(record, field)
         }
-        if not any(_agrees(stated, sums) for sums in self._candidates(index, total, currency)):
+        readings = stated, self._since_opening(total, stated, currency)
+        if not any(
+            _agrees(each, sums) for sums in self._candidates(index, total, currency) for each in readings
+        ):
             nearest = next(self._candidates(index, total, currency))
             at = next(at for at in stated if not _agrees({at: stated[at]}, nearest))
             cause = (
@@ -87,7 +126,7 @@ class _Checker:
         record, above = total.record, self._rows[max(total.after - 1, 0)].currency
         stated = [field for field in self._table.layout.amounts if _is_stated(record, field)]
         units = [
-            *currency_of(record),
+            *self._values.currency_of(record),
             *(u for field in stated for u in self._values.money_of(record, field).units),
         ]
         if all(fits(unit, above) for unit in units):
@@ -97,7 +136,23 @@ class _Checker:
         return currency
 
     def _stated(self, record: Record, field: str, currency: str) -> int:
-        return self._values.to_cents(self._values.money_of(record, field), currency).cents
+        money = self._values.money_of(record, field)
+        if money.amount.side and self._table.layout is CREDITS:
+            money = money.signed(negative=money.amount.side == "DR")
+        return self._values.to_cents(money, currency).cents
+
+    def _since_opening(self, total: Aside, stated: dict[int, int], currency: str) -> dict[int, int]:
+        """A closing balance includes the opening one."""
+        openings, fields = self._table.openings, self._table.layout.amounts
+        before = bisect_left(openings, total.after, key=lambda opening: opening.after)
+        if not before:
+            return stated
+        opening = openings[before - 1].record
+        return {
+            at: cents
+            - (self._stated(opening, fields[at], currency) if _is_stated(opening, fields[at]) else 0)
+            for at, cents in stated.items()
+        }
 
     def _candidates(self, index: int, total: Aside, currency: str) -> Iterator[_Sums]:
         """The rows since each earlier total, those below, the sheet, the file, a currency or a supplier."""

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from decimal import Decimal
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recoup.core.errors import Refusal
 from recoup.core.money import decimals
 from recoup.intake.amounts import (
+    AmbiguousAmount,
     Amount,
     Cents,
     MoneyStyle,
@@ -18,16 +19,19 @@ from recoup.intake.amounts import (
     settle_style,
     to_cents,
 )
-from recoup.intake.currencies import code_of, fits, read_currency, unit_of
+from recoup.intake.currencies import CODES, code_of, fits, own_sign
 from recoup.intake.dates import DateOrder, read_date, read_serial, settle_order
-from recoup.intake.fields import read_name, shown
+from recoup.intake.fields import DASHES, read_name, shown
 from recoup.intake.schedule.grid import Day, Number, Uncalculated
-from recoup.intake.schedule.number_formats import as_displayed, is_scientific, units_of
+from recoup.intake.schedule.number_formats import as_displayed, is_scientific, shown_with
+from recoup.intake.schedule.options import Options
+from recoup.intake.schedule.stated_currency import Stated, StatedCurrency
 from recoup.intake.schedule.table import Record, Table
 
 _ERROR = re.compile(r"#(?:[A-ZÄÖÜ/0_ ]+[!?]|N/A|NV|#+)")
 _EXPONENT = re.compile(r"[0-9][.,][0-9]+E[0-9]{2}", re.IGNORECASE)
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]{1,20}))?E([-+]?[0-9]{1,2})", re.IGNORECASE)
+_ACCOUNTING_ZERO = re.compile(rf"([^{DASHES}\d()]*?)\s*[{DASHES}]\s*([^{DASHES}\d()]*)")
 _EXACT_DIGITS = 15
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first"}
 
@@ -39,6 +43,13 @@ class Money(NamedTuple):
     units: tuple[str, ...]  # every currency that its cell, row or column names
     decimal_mark_is_known: bool
     in_cents: bool
+
+    @property
+    def is_zero(self) -> bool:
+        return not (self.amount.with_point or self.amount.with_comma or (0, 0))[0]
+
+    def signed(self, *, negative: bool) -> "Money":
+        return self._replace(amount=self.amount._replace(negative=negative))
 
 
 def text_of(record: Record, field: str) -> str:
@@ -74,21 +85,25 @@ def optional_name_of(record: Record, field: str) -> str | None:
     return name_of(record, field) if record.cells.get(field) else None
 
 
-def currency_of(record: Record) -> tuple[str, ...]:
-    cell = text_of(record, "currency")
-    return (unit_of(cell.upper()) or read_currency(cell),) if cell else ()
-
-
 def settle_currency(units: Iterable[str]) -> str | None:
     """The currency that the most exact of the units names."""
-    unit = max(units, key=len, default=None)
-    return unit and code_of(unit)
+    unit = max((unit for unit in units if code_of(unit) in CODES), key=len, default=None)
+    return unit and str(code_of(unit))
 
 
 class Values:
     """Settles a table's date order and decimal mark once, from all of its cells."""
 
-    def __init__(self, table: Table, date_order: DateOrder | None, *, order_is_binding: bool) -> None:
+    def __init__(
+        self, table: Table, options: Options, currencies: Iterable[str] = (), *, options_bind: bool
+    ) -> None:
+        """Unless the options bind, the table's own cells come first. The signs of `currencies` are read."""
+        self.currency_of = StatedCurrency(table).of
+        self._signs = frozenset(map(own_sign, currencies))
+        self._settle_dates(table, options.date_order, options_bind)
+        self._settle_amounts(table, options.decimal_mark, options_bind)
+
+    def _settle_dates(self, table: Table, date_order: DateOrder | None, order_is_binding: bool) -> None:
         dates = dict.fromkeys(_texts(table.records, table.layout.dates))
         shown_by = {order: cell for cell in reversed(dates) if (order := settle_order([cell]))}
         own = settle_order(dates) or next(iter(shown_by), None)
@@ -97,13 +112,19 @@ class Values:
         self.date_order = (date_order or own) if order_is_binding else (own or date_order)
         given = date_order is not None and self.date_order == date_order
         self._order_from = "--date-order" if given else shown(shown_by.get(own or "dmy", ""))
-        totals = (total.record for total in table.totals)
-        amounts = map(parse_amount, set(_texts(chain(table.records, totals), table.layout.amounts)))
-        style = settle_style([amount for amount in amounts if amount], "USD")
-        self.decimal_mark = style and style.decimal_mark
+
+    def _settle_amounts(self, table: Table, given: Literal[".", ","] | None, binds: bool) -> None:
+        records = chain(table.records, (total.record for total in table.totals))
+        cells = set(_texts(records, (*table.layout.amounts, "debit")))
+        amounts = [amount for cell in cells if (amount := parse_amount(cell, self._signs))]
+        self._style = settle_style(amounts, "USD") or MoneyStyle("USD")
+        self._given_mark = given if binds or self._style.decimal_mark in (None, given) else None
+        if self._given_mark:
+            self._style = MoneyStyle("USD", given, is_certain=True)
+        self.decimal_mark = self._style.decimal_mark
 
     def date_of(self, record: Record, field: str) -> date:
-        cell = text_of(record, field)
+        cell = text_of(record, field).removeprefix("'")
         if not cell:
             raise Refusal("invalid_date", f"{field} is blank; fill it in")
         if day := read_serial(cell):
@@ -120,38 +141,75 @@ class Values:
         column = record.header.columns.get(field)
         if column is None:
             return Money(require_amount("0", field), (), True, False)
-        cell, units = text_of(record, field), column.units
-        is_number = type(cell) is Number
-        if type(cell) is Number:
-            units += units_of(cell.pattern)
-        elif (written := _SCIENTIFIC.fullmatch(cell)) and len(written[1] or "") - int(written[2]) >= 2:
-            # Exact to the cent, unlike 1.3E+03, which is a rounded display.
-            cell, is_number = f"{Decimal(cell.replace(',', '.')):f}", True
-        amount = require_amount(cell, field)
-        if is_number:
-            amount = amount._replace(with_comma=None)
-        return Money(amount, (amount.unit, *units) if amount.unit else units, is_number, column.in_cents)
+        return self._money(text_of(record, field), field, column.units, column.in_cents)
 
     def to_cents(self, money: Money, currency: str) -> Cents:
         """The caller has checked the currency with `check_currency`."""
-        mark = None if money.decimal_mark_is_known else self.decimal_mark
-        if not money.in_cents:
-            return to_cents(money.amount, MoneyStyle(currency, mark))
-        whole = to_cents(money.amount._replace(unit=None), MoneyStyle("JPY", mark))  # no decimals
+        style = (
+            MoneyStyle(currency) if money.decimal_mark_is_known else self._style._replace(currency=currency)
+        )
+        try:
+            if not money.in_cents:
+                return to_cents(money.amount, style)
+            whole = to_cents(money.amount._replace(unit=None), style._replace(currency="JPY"))  # no decimals
+        except AmbiguousAmount as refusal:
+            cause = f"{refusal.cause}, or give --decimal-mark point or --decimal-mark comma"
+            raise Refusal(refusal.reason, cause) from None
         has_decimals = all(each[1] for each in (money.amount.with_point, money.amount.with_comma) if each)
         if whole.rounded or has_decimals or (money.amount.unit and decimals(currency)):
             cause = f"{shown(money.amount.text)} is in a column of cents; write a bare whole number"
             raise Refusal("invalid_amount", cause)
         return whole
 
+    def cents_in(self, cell: str, currency: str) -> int | None:
+        """Of a cell that no field holds. None unless it is an amount in this currency."""
+        try:
+            return self.to_cents(self._money(cell, "", (), False), currency).cents
+        except Refusal:
+            return None
+
+    def _money(self, cell: str, field: str, units: tuple[str, ...], in_cents: bool) -> Money:
+        if type(cell) is Number:
+            amount, shown_units = _formatted(cell, field)
+            return Money(amount, units + shown_units, True, in_cents)
+        if (written := _SCIENTIFIC.fullmatch(cell)) and len(written[1] or "") - int(written[2]) >= 2:
+            # Exact to the cent, unlike 1.3E+03, which is a rounded display.
+            amount = require_amount(f"{Decimal(cell.replace(',', '.')):f}", field)
+            return Money(amount._replace(with_comma=None), units, True, in_cents)
+        dash = _ACCOUNTING_ZERO.fullmatch(cell[:40])
+        zero = parse_amount(f"{dash[1]}0{dash[2]}", self._signs) if dash and len(cell) <= 40 else None
+        amount = zero or require_amount(cell, field, self._signs)
+        if self._given_mark and not (amount.with_point if self._given_mark == "." else amount.with_comma):
+            cause = f"{field} {shown(cell)} does not fit --decimal-mark; correct the one or the other"
+            raise Refusal("invalid_amount", cause)
+        return Money(amount, (amount.unit, *units) if amount.unit else units, False, in_cents)
+
 
 def check_currency(units: Iterable[str], currency: str, whose: str, written: str) -> None:
     if other := next((unit for unit in units if not fits(unit, currency)), None):
+        by = f" by {other.source}" if isinstance(other, Stated) else ""
         cause = (
-            f"{shown(written)} is in {code_of(other)}, but {whose} is in {currency}; "
+            f"{shown(written)} is in {code_of(other)}{by}, but {whose} is in {currency}; "
             "currencies are never added or converted, so restate it"
         )
         raise Refusal("mixed_currency", cause)
+
+
+def _formatted(cell: Number, field: str) -> tuple[Amount, tuple[str, ...]]:
+    """A number as its format shows it, and the currencies that the format names."""
+    amount = require_amount(cell, field)._replace(with_comma=None)
+    units, side, is_misleading = shown_with(cell.pattern, amount.negative)
+    if is_misleading:
+        cause = (
+            f"{field} {shown(cell)} has the format {shown(cell.pattern)}, which shows thousands or a sign "
+            "that the value lacks; give exact amounts in a plain format"
+        )
+        raise Refusal("invalid_amount", cause)
+    if side:
+        # With one format for both signs, a minus is shown as well.
+        negative = side == "CR" or (amount.negative and ";" not in cell.pattern)
+        amount = amount._replace(negative=negative, side=side)
+    return amount, tuple(Stated.by(f"its format {shown(cell.pattern)}", units))
 
 
 def _texts(records: Iterable[Record], fields: tuple[str, ...]) -> Iterator[str]:

@@ -1,0 +1,173 @@
+"""What kind of thing a column holds, by its heading, when it holds no field."""
+
+import re
+from typing import Literal
+
+Kind = Literal[
+    "side",  # debit or credit
+    "document",  # a kind of posting, which may be a credit
+    "reversal",  # yes: the row takes an amount back
+    "claim_type",  # yes: the heading is the claim's type
+    "status",  # yes: the heading is the claim's status
+    "paid",
+    "approval",  # no: the row may not count
+    "objection",  # anything in it: the row may not count
+    "count",  # of the claims in the row
+    "exchange_rate",
+    "adjustment",  # money that is added or taken off
+    "total",
+    "remark",
+    "label",
+    "unknown",
+]
+
+_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![^\W\dA-Z_])|[#%]|\+/-")
+_CURRENCY = re.compile(
+    r"\b(?:currency|curr|cur|ccy|crcy|waers|hwaer|devise|moneda|valuta)\b|währung|currency"
+)
+_BOOKS = re.compile(
+    r"\b(?:local|lc|company|group|reporting|ledger|functional|accounting|base|hwaer)\b|hauswährung"
+)
+_FLAG = r"(?:is )?(?:{})(?: (?:flag|flg|ind|indicator|claim|y n|yn))?"
+_LABEL = (
+    r"(?:.* )?(?:no|nr|num|number|#|id|code|key|ref|reference|name|date|dt|on|at|by|description|desc|group)"
+)
+_MEASURES = (
+    r"hours?|hrs?|time|stunden|std|aw|qty|quantity|menge|mileage|miles|km|kms"
+    r"|odometer|odo|distance|age|days|months?"
+    r"|mis|year|week|quarter|period|weight|rate|unit (?:price|cost)|list price"
+    r"|balance|saldo|running|cumulative"
+    r"|latitude|longitude|score|version|revision|engine|displacement|voltage|temperature|pressure|size"
+)
+_PARTIES = (
+    r"vin|dealer|model|plant|country|region|market|contact|buyer|owner|manager"
+    r"|phone|tel|telephone|fax|e ?mail|address"
+    r"|city|zip|postcode|postal|duns|iban|account|cent(?:er|re)|technician|serial"
+    r"|batch|lot|order|line|item|row|user"
+)
+_REMARKS = (
+    r"comments?|remarks?|notes?|memo|text|narrative|details|complaint|cause|correction|bemerkung\w*|kommentar"
+)
+_ADJUSTMENTS = (
+    r"deduct\w*|selbstbe\w+|franchise|excess|co ?pay\w*|cap|tax\w*|vat|gst|hst|mwst"
+    r"|ust|\w*steuer|tva|iva|duty|sublet\w*"
+    r"|fremdleistung\w*|freight|shipping|towing|rental|loaner|handling|mark ?up"
+    r"|discount|rabatt|skonto|rebate|core"
+    r"|surcharge|fees?|misc\w*|other|sundry|adjust\w*|adj|refund\w*|recover\w*|share|liability|responsibility"
+    r"|contribution|participation|offset|salvage|credits?|cr|(?:customer|dealer"
+    r"|supplier|insurer) (?:pa(?:y|id)|portion)"
+)
+_TOTALS = (
+    r"\w*total|\w*amount|amt|sum|cost|costs|value|net|gross|paid|claimed|approved|debit|dr"
+    r"|\w*betrag|gesamt\w*"
+)
+
+
+def _any(words: str) -> str:
+    return rf"(?:.* )?(?:{words})(?: .*)?"
+
+
+def _patterns(*kinds: tuple[Kind, str]) -> tuple[tuple[Kind, re.Pattern[str]], ...]:
+    return tuple((kind, re.compile(pattern)) for kind, pattern in kinds)
+
+
+# The first that fits.
+_OF_POSTINGS = _patterns(
+    (
+        "side",
+        r"(?:(?:debit|deb|dr|d|soll|s) ?(?:or )?(?:credit|cred|cr|c|haben|h)"
+        r"|(?:credit|cr|c) ?(?:or )?(?:debit|dr|d)"
+        r"|shkzg|drcrk|sign|\+/-)(?: (?:ind|indic|indicator|flag|code|kennzeichen|kz))?",
+    ),
+    (
+        "document",
+        r"(?:document|doc|transaction|trans|trx|txn|entry|posting|record|line|invoice|voucher) ?type(?: \w+)*"
+        r"|belegart|blart|buchungsart|type",
+    ),
+    ("reversal", _FLAG.format(r"reversal|reverse|rev|storno\w*|xreversal|credit memo")),
+    ("claim_type", _FLAG.format("goodwill|good will|kulanz|recall|campaign")),
+    ("status", _FLAG.format("rejected|denied|cancell?ed|void|voided")),
+    ("paid", _FLAG.format("paid|claim paid|dealer paid")),
+    (
+        "approval",
+        _FLAG.format(
+            "(?:supplier )?(?:recoverable|chargeable|liable)|eligible|approved|accepted|valid|covered"
+            "|claimable|billable|include|included|posted|received|(?:in |under )?warranty"
+        ),
+    ),
+    (
+        "count",
+        r"(?:(?:no|number|num|count|#) (?:of )?(?:claims|vehicles|repairs)|(?:claim"
+        r"|claims|vehicle) count|claims)",
+    ),
+    ("exchange_rate", _any(r"(?:exchange|exch|fx|conversion|currency) ?rate|fx|kurs\w*|\w+kurs")),
+    (
+        "objection",
+        _any(
+            r"recovered|credited|debited|recharged|charged back|chargeback"
+            r"|(?:credit|debit) (?:note|memo)|reversed"
+            r"|storniert|recall|campaign|goodwill|excluded?|disputed?|duplicate"
+            r"|waived|written off|write off|deleted"
+            r"|deletion|on hold|do not|rolled up"
+        ),
+    ),
+    ("label", _LABEL),
+    ("label", _any(r"(?<!tax )(?<!vat )(?<!share )(?<!discount )(?<!recovery )" + f"(?:{_MEASURES})")),
+    ("adjustment", _any(_ADJUSTMENTS)),
+    ("total", _any(_TOTALS)),
+    ("remark", _any(_REMARKS)),
+    ("label", _any(_PARTIES)),
+)
+_OF_AGREEMENTS = _patterns(
+    (
+        "approval",
+        _FLAG.format(
+            "active|valid|signed|approved|current|in force|(?:agreement |contract )?(?:status|state)"
+        ),
+    ),
+    (
+        "label",
+        _any(
+            r"payment terms?|incoterms?|(?:auto\w* )?renew\w*|lead time|(?:tax|vat) (?:id|no|number|reg\w*)"
+        ),
+    ),
+    (
+        "adjustment",
+        _any(
+            rf"{_ADJUSTMENTS}|max\w*|min|minimum|limit\w*|ceiling|threshold|basis"
+            rf"|exclu\w+|except\w*|terminat\w+"
+            r"|cancel\w+|suspen\w+|successors?|replac\w+|supersed\w+|factor|ntf|nff|notice from|claim types?"
+            r"|dealer codes|standard time|distance|mileage|months|goodwill|recalls?|rate|%|pct"
+        ),
+    ),
+    ("remark", _any(_REMARKS)),
+    ("label", _LABEL),
+    (
+        "label",
+        _any(
+            f"{_PARTIES}|version|revision|created|modified|updated|signed|commodity"
+            f"|category|title|site|company"
+        ),
+    ),
+)
+
+
+def words_of(heading: str) -> str:
+    """`taxAmount` and `TAX_AMOUNT` are both `tax amount`."""
+    return " ".join(_WORD.findall(heading.title() if heading.isupper() else heading)).lower()
+
+
+def kind_of(heading: str, *, in_agreements: bool) -> Kind:
+    words, kinds = words_of(heading), _OF_AGREEMENTS if in_agreements else _OF_POSTINGS
+    if re.fullmatch("#[0-9]+", heading):
+        return "unknown"
+    return next((kind for kind, pattern in kinds if pattern.fullmatch(words)), "unknown")
+
+
+def names_a_currency(heading: str) -> bool:
+    return _CURRENCY.search(words_of(heading)) is not None
+
+
+def is_of_the_books(heading: str) -> bool:
+    """`Local Currency` is that of the ledger, which need not be that of the row."""
+    return _BOOKS.search(words_of(heading)) is not None
