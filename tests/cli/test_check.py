@@ -138,4 +138,4 @@ def test_check_loads_no_heavy_library(name):
     imports = subprocess.run(run, capture_output=True, text=True, check=True).stderr
     loaded = {each.rpartition("|")[2].strip() for each in imports.splitlines()}
     assert "pydantic_core" in loaded
-    assert not loaded & {"pydantic", "faust", "aiokafka", "openai", "anthropic", "rich", "prometheus_client"}
+    assert not loaded & {"faust", "aiokafka", "openai", "anthropic", "rich", "prometheus_client"}

@@ -7,9 +7,11 @@ from click.testing import CliRunner
 
 from recoup.cli import verify
 from recoup.cli.check import command
+from recoup.cli.inputs import Inputs, read_sources
+from recoup.intake.schedule.options import Options
 from tests.support.commands import recoup
 from tests.support.packets import CASES, ROOT, expected_cases
-from tests.support.schedules import claims, credited, workbook
+from tests.support.schedules import agreements, claims, credited, workbook
 from tests.support.workers import Stream
 
 FOLDER = CASES / "schedule"
@@ -40,7 +42,10 @@ def test_each_case_gives_its_expected_answer(row):
         assert [row["refused"].lower() in each.lower() for each in result.stderr.splitlines()] == [True]
         return
     [decision] = decisions(result)
-    assert (result.exit_code, result.stderr) == (0, "")
+    assert result.exit_code == 0
+    assert [": read as cp1252" in each for each in result.stderr.splitlines()] == [True] * (
+        row["file"] == "schedule/german-excel.csv"
+    )
     assert {key: value for key, value in row.items() if key != "file"}.items() <= decision.items()
 
 
@@ -148,3 +153,42 @@ def test_a_preview_sends_nothing_and_a_worker_then_decides_as_check_does(broker,
         assert len(stream.records("packets", 1)) == 1
     assert record.value().decode() == recoup("check", *files, *REGISTER, "--json").stdout.strip()
     assert json.loads(record.value())["citation"]["row"] == 3
+
+
+def test_a_named_encoding_reaches_every_file_and_is_reported(tmp_path):
+    def saved(name, text, encoding="cp1250"):
+        (tmp_path / name).write_bytes(text.replace("Harlow Pumps", "Łożyska").encode(encoding))
+        return name
+
+    register = saved("register.csv", "supplier,register\nHarlow Pumps,active\n")
+    terms = (
+        "--agreements",
+        saved("terms.csv", agreements(), "utf-8"),
+        "--credits",
+        saved("paid.csv", credited()),
+    )
+    given = "--register", register, "--encoding", "cp1250", "--json"
+    result = check(saved("claims.csv", claims()), *terms, *given)
+    [from_schedule] = decisions(result)
+    assert [from_schedule[key] for key in ("supplier", "memo", "recoverable_cents")] == [
+        "Łożyska",
+        "DRAFT",
+        75_000,
+    ]
+    named = ("register.csv", "paid.csv", "claims.csv")
+    assert result.stderr.splitlines() == [f"{name}: read as cp1250" for name in named]
+    preview = check("claims.csv", *terms, *given, "--preview")
+    assert decisions(preview)[0]["notices"] == ["claims.csv: read as cp1250"]
+
+
+def test_a_packet_in_a_named_encoding_is_sent_as_utf8(tmp_path):
+    text = "Łożyska\n" + (CASES / "sample.txt").read_text()
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1250"))
+    [source] = read_sources(Inputs((tmp_path / "a.txt",), options=Options(encoding="cp1250")))
+    assert source.data == text.encode()
+
+
+@pytest.mark.parametrize("name", ["klingon", "hex", ""])
+def test_an_unknown_encoding_is_a_usage_error(name):
+    result = check(CLEAN, *TERMS, "--encoding", name)
+    assert (result.exit_code, "not a known encoding" in result.stderr) == (2, True)

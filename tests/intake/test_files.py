@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from recoup.intake.files import MAX_FILE_BYTES, packet_sources
+from recoup.intake.decoding import decode
+from recoup.intake.files import MAX_FILE_BYTES, Source, in_code_page, packet_sources
 from tests.support.packet_text import JSON, TEXT, read, refusal
 
 LINE = json.dumps(json.loads(JSON))
@@ -95,3 +96,27 @@ def test_what_cannot_be_read_is_a_refusal_and_the_rest_go_on(tmp_path):
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
     assert [source[:2] for source in packet_sources([Path("-")])] == [("<stdin>", TEXT.encode())]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(
+    "line", ["OTTO Söhne", "Peña", "Citroën", "£1,300.00 Müller", "04417–B", "1\xa0300 €"]
+)
+def test_one_accented_line_far_into_a_file_is_read_as_written(line, encoding):
+    text = "CLM-1,Harlow Pumps,1300.00\n" * 20_000 + line + "\n"
+    assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-8", "utf-16"])
+def test_a_named_code_page_is_for_the_files_that_are_not_unicode(encoding):
+    said = []
+    file = in_code_page(Source("a.txt", "Łożyska Kraśnik".encode(encoding)), "cp1250", said.append)
+    assert decode(file.data) == "Łożyska Kraśnik"
+    assert said == ["a.txt: read as cp1250"] * (encoding == "cp1250")
+
+
+def test_a_guessed_code_page_is_reported_and_the_bytes_are_kept():
+    said, file = [], Source("a.txt", "Süderholz Antriebe".encode("cp1252"))
+    assert in_code_page(file, None, said.append) == file
+    assert "read as cp1252, which is a guess" in said[0]
+    assert "not valid utf-8" in in_code_page(file, "utf-8", said.append).refusal.cause

@@ -1,5 +1,7 @@
 import json
+from datetime import date
 
+import openpyxl
 import pytest
 
 from recoup.core.errors import Refusal
@@ -92,3 +94,51 @@ def test_a_file_is_refused_whole_with_every_bad_row_listed(tmp_path):
 def test_a_broken_file_is_refused(tmp_path, text):
     with pytest.raises(Refusal):
         load(tmp_path, text)
+
+
+def test_a_file_that_mixes_encodings_is_refused(tmp_path):
+    (tmp_path / "register").write_bytes((CSV + "B,04417–B,,disputed\n").encode() + b"M\xfcller,,,active\n")
+    with pytest.raises(Refusal, match="mixes encodings: line 2"):
+        read_register_file(tmp_path / "register")
+
+
+def test_a_row_between_two_stray_quotes_is_not_lost(tmp_path):
+    with pytest.raises(Refusal, match="a quote opens"):
+        load(tmp_path, 'supplier,register,note\nA,active,"12 inch\nB,disputed,\nC,active,"x"\n')
+
+
+def register_book(*rows):
+    book = openpyxl.Workbook()
+    for row in (["Register, Q2"], ["Supplier", "Part", "Packet ID", "Register"], *rows):
+        book.active.append(row)
+    return book
+
+
+def load_book(tmp_path, book):
+    book.save(tmp_path / "register.xlsx")
+    return read_register_file(tmp_path / "register.xlsx")
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    book = register_book(
+        [ROWS[0].supplier, None, None, "active"], ["B", 4417, None, "none"], [None, None, "P-1", "disputed"]
+    )
+    book.active["B4"].number_format = "00000"
+    book.active.merge_cells("A4:A5")
+    book.active.row_dimensions[5].hidden = True
+    assert load_book(tmp_path, book) == ROWS
+
+
+@pytest.mark.parametrize("part", [date(2026, 4, 4), "=A1", "#REF!", 8412345678901234567])
+def test_a_part_that_a_spreadsheet_changed_is_refused(tmp_path, part):
+    with pytest.raises(Refusal, match="type it as text"):
+        load_book(tmp_path, register_book(["B", part, None, "disputed"]))
+
+
+@pytest.mark.parametrize("state", ["visible", "hidden"])
+def test_no_sheet_of_register_rows_is_skipped(tmp_path, state):
+    book = register_book(["B", None, None, "active"])
+    book.create_sheet("Disputes").append(["B", "04417", None, "disputed"])
+    book["Disputes"].sheet_state = state
+    with pytest.raises(Refusal, match="sheet 'Disputes'"):
+        load_book(tmp_path, book)

@@ -1,4 +1,4 @@
-"""XLSX as spreadsheets write it."""
+"""XLSX as spreadsheets write it: its cells, merges, headers and sheets."""
 
 import io
 import re
@@ -16,6 +16,7 @@ from openpyxl.utils.datetime import MAC_EPOCH
 from tests.support.schedules import (
     AGREEMENT,
     CLAIM,
+    CREDIT,
     WORTH,
     claims,
     decided,
@@ -146,12 +147,16 @@ def test_every_visible_sheet_of_claims_is_read_unless_one_is_chosen():
         fill(book.create_sheet(name), {"claim": name + "-1"})
     book["Old"].sheet_state = "hidden"
     fill(book.create_sheet("Terms"), usual=AGREEMENT)
-    data = saved(book)
-    assert figure(data, data) == 2 * WORTH
-    assert "from sheet 'May', 'June', but not 'Sheet', 'Old', 'Terms'" in read(data).preview["notices"][0]
+    data, chosen = saved(book), ("May", "June")
+    assert "sheet 'Old' looks like claims but is hidden; unhide it, or name the sheets" in refused(data)
+    assert figure(data, data, sheets=chosen) == 2 * WORTH
+    [notice] = read(data, sheets=chosen).preview["notices"]
+    assert "from sheet 'May', 'June', but not 'Sheet', 'Old', 'Terms'" in notice
     assert figure(data, sheets=("old",)) == WORTH
+    del book["Old"]
+    assert figure(saved(book), saved(book)) == 2 * WORTH
     assert "there is no sheet" in refused(data, sheets=("July",))
-    book["June"]["F1"] = "Wages"
+    book["June"]["F1"] = "Other"
     assert "sheet 'June' row 1: no column is known to hold labour" in refused(saved(book))
 
 
@@ -164,7 +169,7 @@ def test_dates_that_a_spreadsheet_half_converted_are_pointed_out():
     ("data", "expected"),
     [
         (zipped("word/document.xml", ""), "a Word document"),
-        (zipped("content.xml", ""), ".ods"),
+        (zipped("content.xml", ""), "damaged"),
         (zipped("claims.csv", claims()), "a zip archive"),
         (workbook()[:-40], "damaged"),
         (repacked(workbook(), SHEET, lambda xml: xml[: xml.index(b"</sheetData>")]), "damaged"),
@@ -192,3 +197,139 @@ def test_a_workbook_that_inflates_is_refused_at_once_even_if_it_hides_its_size(n
     assert "damaged" in messages[1]
     assert took_s < 1
     assert peak_bytes < 2**24
+
+
+def sheet_of(*rows, merges=()):
+    """Covered cells keep what they hold, as some writers leave them."""
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(list(row))
+    listed = "".join(f'<mergeCell ref="{each}"/>' for each in merges)
+    ending = f"</sheetData><mergeCells>{listed}</mergeCells>".encode()
+    return repacked(saved(book), SHEET, lambda xml: xml.replace(b"</sheetData>", ending))
+
+
+def second(**changes):
+    return (CLAIM | {"claim": "CLM-2"} | changes).values()
+
+
+def test_a_cell_merged_down_belongs_to_each_of_its_rows():
+    blank = dict.fromkeys(["supplier", "part", "notified_date", "finding"])
+    subtotal = ["Subtotal", None, None, None, 2600, 200]
+    data = sheet_of(
+        CLAIM, CLAIM.values(), second(**blank), subtotal, merges=["B2:B4", "C2:C4", "G2:G3", "H2:H3"]
+    )
+    assert figure(data) == 2 * WORTH
+    assert packets(data)[0]["lines"][1]["notified_date"] == CLAIM["notified_date"]
+
+
+@pytest.mark.parametrize("stored", [None, "1300.00"])
+@pytest.mark.parametrize(
+    ("merge", "expected"), [("E2:E3", "row 3: parts is merged"), ("E3:F3", "labour is blank")]
+)
+def test_a_merged_amount_is_never_counted_twice(stored, merge, expected):
+    row = second(**{"parts" if merge == "E2:E3" else "labour": stored})
+    assert expected in refused(sheet_of(CLAIM, CLAIM.values(), row, merges=[merge]))
+
+
+def test_a_claim_that_is_two_rows_tall_counts_once():
+    merges = [f"{column}2:{column}3" for column in "ABCDEFGH"]
+    assert figure(sheet_of(CLAIM, CLAIM.values(), CLAIM.values(), merges=merges)) == WORTH
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower"),
+    [
+        ("Claim,Supplier,Part,Repair,Cost,,Notified,Finding", ",,,,Parts,Labour,,"),
+        ("Claim,Supplier,Part,Repair,Parts,Labor,Notified,Teardown", "No,Name,No,Date,Cost,Cost,Date,Result"),
+        ("Claim,Supplier,Part,Repair date,Parts,Labour,Notified,Finding", ",,,,USD,USD,,"),
+        ("Details,,,Date of,Cost,,Date of,Finding", "Claim,Supplier,Part,repair,Parts,Labour,notice,"),
+    ],
+)
+def test_a_header_may_take_two_rows_and_be_repeated(upper, lower):
+    rows = [upper.split(","), lower.split(","), CLAIM.values()]
+    rows += [*rows[:2], second()]
+    assert figure(sheet_of(["Warranty claims"], *rows)) == 2 * WORTH
+    assert figure("\n".join(map(",".join, rows))) == 2 * WORTH
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower"),
+    [
+        ("Claim,Supplier,Part,Repair,Cost (EUR),,Notified,Finding", ",,,,Parts,Labour,,"),
+        ("Claim,Supplier,Part,Repair,Paid out in EUR,,Notified,Finding", ",,,,Parts,Labour,,"),
+        ("Claim,Supplier,Part,Repair,Parts,Labour,Notified,Finding", ",,,,EUR,EUR,,"),
+    ],
+)
+def test_a_currency_in_either_row_of_a_header_counts(upper, lower):
+    assert "is in EUR" in refused(sheet_of(upper.split(","), lower.split(","), CLAIM.values()))
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", "~"])
+def test_headings_may_wrap_under_any_separator(separator):
+    headings = "Claim No,Supplier Name,Part No,Repair Date,Parts Cost,Labor Cost,Notice Date,Teardown Result"
+    header = separator.join(f'"{each}"'.replace(" ", "\r\n") for each in headings.split(","))
+    assert figure(f"{header}\r\n{separator.join(CLAIM.values())}") == WORTH
+
+
+@pytest.mark.parametrize(
+    "header", [None, list("abcdefgh"), ["Ref", "Supplier", "Part", "Day", "Parts", "Labour"]]
+)
+def test_a_sheet_of_claims_without_their_header_is_refused_by_name(header):
+    book = openpyxl.Workbook()
+    fill(book.active)
+    june = book.create_sheet("June")
+    for row in filter(None, [header, second()]):
+        june.append(list(row))
+    assert "sheet 'June' looks like claims" in refused(saved(book))
+    assert "sheet 'June'" in refused(saved(book), sheets=("Sheet", "June"))
+    assert figure(saved(book), sheets=("Sheet",)) == WORTH
+
+
+def test_other_tables_covers_and_empty_hidden_sheets_are_passed_over():
+    book = openpyxl.Workbook()
+    book.active.append(["Prepared", date(2026, 7, 1), "Total", 1400])
+    fill(book.create_sheet("Claims"))
+    fill(book.create_sheet("Terms"), usual=AGREEMENT)
+    book.create_sheet("Template").append(list(CLAIM))
+    book["Template"].sheet_state = "hidden"
+    fill(book.create_sheet("Credits"), usual=CREDIT)
+    data = saved(book)
+    assert figure(data, data, data) == WORTH - 9000
+    book.create_sheet("More").append(list(CREDIT.values()))
+    assert "sheet 'More' looks like credits" in refused(claims(), None, saved(book))
+
+
+def test_a_hidden_sheet_is_blamed_only_if_there_is_one():
+    book = openpyxl.Workbook()
+    book.active.append(["Nothing here"])
+    assert "hidden" not in refused(saved(book))
+    book.create_sheet("Lists").sheet_state = "hidden"
+    assert "a hidden sheet is not read" in refused(saved(book))
+
+
+def strict(xml):
+    old, new = b"http://schemas.openxmlformats.org/", b"http://purl.oclc.org/ooxml/"
+    xml = xml.replace(old + b"spreadsheetml/2006/main", new + b"spreadsheetml/main")
+    return xml.replace(old + b"officeDocument/2006/relationships", new + b"officeDocument/relationships")
+
+
+@pytest.mark.parametrize(
+    ("rename", "rewrite"),
+    [(str, strict), (str.upper, bytes), (lambda name: name.replace("/", "\\"), bytes), ("/{}".format, bytes)],
+    ids=["strict", "capitals", "backslashes", "rooted"],
+)
+def test_strict_xml_and_odd_part_names_give_the_same_packets(rename, rewrite):
+    usual = workbook({"part": (812, "00000")})
+    with zipfile.ZipFile(io.BytesIO(usual)) as old, zipfile.ZipFile(odd := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(rename(name), rewrite(old.read(name)))
+    assert packets(odd.getvalue()) == packets(usual)
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["MIME-Version: 1.0\r\n", "From: <Saved>\r\nSubject: x\r\nMIME-Version: 1.0\r\n", "<meta charset=x>"],
+)
+def test_a_web_page_is_named(start):
+    assert "web page" in refused(f"{start}<table><tr><td>claim</td></tr></table>")

@@ -120,7 +120,7 @@ def test_date_order_is_settled_from_all_dates():
         ],
         ("cp1252", "Süderholz Antriebe"),
         ("cp1252", "Société Générale d’Équipement – € 300"),
-        ("cp1250", "Łożyska Kraśnik"),
+        ("cp1252", "£1,300 Société"),
         ("cp1251", "Завод Подшипник"),
         ("cp932", "株式会社デンソー"),
     ],

@@ -9,7 +9,8 @@ import click
 import orjson
 
 from recoup.cli import views
-from recoup.cli.inputs import Inputs, input_options, read_sources, readable
+from recoup.cli.inputs import Inputs, input_options, notify, read_sources, readable
+from recoup.cli.workings import show_workings
 from recoup.core.case import Position, Submitted, Withdrawn
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Decision
@@ -17,7 +18,11 @@ from recoup.core.names import fold
 from recoup.core.offline import decide_all
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
+from recoup.costing.plan import Run, load_plan, require_match, strong_packets
+from recoup.costing.setup import load_setup
+from recoup.export.destination import check_destination, save
 from recoup.intake.files import Source
+from recoup.intake.register import read_register_file
 from recoup.pipeline import Pipeline, parse
 from recoup.rulebook import load_policy
 from recoup.settings import Settings, load_settings
@@ -27,7 +32,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 
 @click.command("check")
 @input_options
-@click.option("--register", type=_FILE, help="CSV, JSON or JSON Lines. Without it every packet is held.")
+@click.option("--register", type=_FILE, help="A table or JSON. Without it every packet is held.")
 @click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
 @click.option("--json", "as_json", is_flag=True, help="One decision a line, in input order.")
 @click.option("--export", type=_FILE, help="Also write decisions, schedule and totals to .xlsx or .csv.")
@@ -47,12 +52,10 @@ def command(
         raise click.UsageError("--strong needs --plan FILE, from `recoup quote --save-plan FILE`")
     settings = load_settings()
     if export:
-        from recoup.export.destination import check_destination, save
-
         given = (*inputs.paths, *inputs, register, plan, policy or settings.policy)
         check_destination(export, [each for each in given if isinstance(each, Path)])
     rulebook = load_policy(policy or settings.policy)
-    rows = _read_register(register) if register else []
+    rows = _read_register(register, inputs.options.encoding) if register else []
     sources = read_sources(inputs, besides=(register, policy, plan))
     refused: list[str] = []
     events: Iterable[Submitted | Withdrawn] = parse_sources(sources, rulebook, refused)
@@ -72,13 +75,11 @@ def command(
     sys.exit(1 if refused else 0)
 
 
-def _read_register(path: Path) -> list[RegisterRow]:
-    from recoup.intake.register import read_register_file
-
+def _read_register(path: Path, encoding: str | None) -> list[RegisterRow]:
     if not path.exists():
         raise SetupError(f"--register {path}: no such file")
     try:
-        return read_register_file(path)
+        return read_register_file(path, encoding, notify)
     except Refusal as refusal:
         # Nothing is decided: the row that could not be read may be the dispute.
         views.report_refusal(str(path), refusal)
@@ -94,9 +95,6 @@ def _follow_plan(
     refused_inputs: int,
 ) -> frozenset[str] | None:
     """The packets picked for the strong tier; None leaves the choice to code, as it was quoted."""
-    from recoup.costing.plan import Run, load_plan, require_match, strong_packets
-    from recoup.costing.setup import load_setup
-
     try:
         plan, setup = load_plan(path), load_setup(settings, policy)
         require_match(plan, Run(setup, events, refused_inputs))
@@ -117,8 +115,6 @@ def parse_sources(
 
 def _show(decisions: list[Decision]) -> None:
     if len(decisions) == 1:
-        from recoup.cli.workings import show_workings
-
         show_workings(decisions[0])
         return
     out = views.console()

@@ -5,34 +5,50 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeVar
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 import click
 
 from recoup.cli import views
+from recoup.cli.preview import show_preview
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_REVISION
-from recoup.intake.files import Source, find_files, read_each, read_files, split_packets
-from recoup.intake.schedule.detection import TABLE_SUFFIXES, is_schedule
+from recoup.intake.files import Source, find_files, in_code_page, read_each, read_files, split_packets
+from recoup.intake.schedule.detection import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_schedule
 from recoup.intake.schedule.faults import BadRows
 from recoup.intake.schedule.options import BadOption, File, Options
-
-if TYPE_CHECKING:
-    from recoup.intake.schedule.preview import Preview
-    from recoup.intake.schedule.reader import ScheduleReader
+from recoup.intake.schedule.preview import Preview
+from recoup.intake.schedule.reader import RefusedFile, ScheduleReader, read_claims_table
+from recoup.intake.schedule.table import NoHeader
 
 T = TypeVar("T")
 
+
+def _code_page(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    try:
+        if name is not None:
+            "a".encode(name)
+    except (LookupError, ValueError):
+        raise click.BadParameter("not a known encoding; give one such as cp1252 or shift_jis") from None
+    return name
+
+
+encoding_option = click.option(
+    "--encoding", metavar="NAME", callback=_code_page, help="The code page of files that are not Unicode."
+)
 _FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
 _MARKS: dict[str, Literal[".", ","]] = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _PARAMETERS = (
     click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)),
-    click.option("--agreements", type=_FILE, help="For a schedule: the supply agreements, as CSV or XLSX."),
+    click.option(
+        "--agreements", type=_FILE, help="For a schedule: the supply agreements, as CSV or a workbook."
+    ),
     click.option("--credits", "credits_file", type=_FILE, help="For a schedule: credits already received."),
     click.option("--no-credits", is_flag=True, help="For a schedule: no credit has been received."),
     click.option(
         "--map", "mapped", multiple=True, metavar="FIELD=COLUMN", help="The column that holds a field."
     ),
+    encoding_option,
     click.option("--date-order", type=click.Choice(["dmy", "mdy"], False), help="How to read 03/04/2026."),
     click.option("--decimal-mark", type=click.Choice(list(_MARKS), False), help="How to read 1.300."),
     click.option(
@@ -89,8 +105,8 @@ def read_sources(inputs: Inputs, besides: Iterable[Path | None] = ()) -> Iterato
                 _without_agreements(file)
     reader = _open_reader(inputs, inputs.agreements) if inputs.agreements else None
     if inputs.preview:
-        _preview(found, reader)
-    return _sources(found, reader, lambda preview: _notify(preview["notices"]))
+        _preview(found, reader, inputs.options.encoding)
+    return _sources(found, reader, inputs.options.encoding, lambda preview: _notify(preview["notices"]))
 
 
 def readable(
@@ -133,6 +149,7 @@ def _take_inputs(given: dict[str, Any]) -> Inputs:
         raise click.UsageError("these options are for a claims schedule, which needs --agreements FILE")
     if agreements and not (credited or no_credits):
         raise click.UsageError(f"a claims schedule needs {_NEEDS_CREDITS}")
+    options = options._replace(encoding=given.pop("encoding"))  # for packets too
     return Inputs(given.pop("paths"), agreements, credited, options, preview)
 
 
@@ -162,11 +179,8 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def _holds_claims(path: Path, inputs: Inputs) -> bool:
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
         return False
-    from recoup.intake.schedule.reader import read_claims_table
-    from recoup.intake.schedule.table import NoHeader
-
     [file] = read_files([path])
     try:
         read_claims_table(File(file.name, file.data), inputs.options)
@@ -181,8 +195,6 @@ def _is_table_file(path: Path) -> bool:
 
 def _without_agreements(file: Source) -> Source:
     """A usage error if the file really is a schedule; else the reason that it is not."""
-    from recoup.intake.schedule.reader import read_claims_table
-
     try:
         read_claims_table(File(file.name, file.data), Options())
     except BadRows:
@@ -193,20 +205,19 @@ def _without_agreements(file: Source) -> Source:
     raise click.UsageError(views.safe(f"{file.name} is a claims schedule, which needs {needs}"))
 
 
-def _open_reader(inputs: Inputs, agreements: Path) -> "ScheduleReader":
-    from recoup.intake.schedule.reader import RefusedFile, ScheduleReader
-
-    credits_file = _load(inputs.credits) if inputs.credits else None
+def _open_reader(inputs: Inputs, agreements: Path) -> ScheduleReader:
+    credits_file = _load(inputs.credits, inputs.options.encoding) if inputs.credits else None
     try:
-        return ScheduleReader(_load(agreements), credits_file, inputs.options)
+        return ScheduleReader(_load(agreements, inputs.options.encoding), credits_file, inputs.options)
     except BadOption as error:
         raise click.UsageError(views.safe(str(error))) from None
     except RefusedFile as refused:
         _stop(refused.source, refused.refusal)
 
 
-def _load(path: Path) -> File:
+def _load(path: Path, encoding: str | None) -> File:
     [file] = read_files([path])
+    file = in_code_page(file, encoding, notify)
     if file.refusal:
         _stop(file, file.refusal)
     return File(file.name, file.data)
@@ -219,41 +230,39 @@ def _stop(source: Source, refusal: Refusal) -> NoReturn:
 
 
 def _sources(
-    found: Iterable[Path | Source], reader: "ScheduleReader | None", on_read: Callable[["Preview"], None]
+    found: Iterable[Path | Source],
+    reader: ScheduleReader | None,
+    encoding: str | None,
+    on_read: Callable[[Preview], None],
 ) -> Iterator[Source]:
     read_any = False
-    for file in read_files(found):
+    for saved in read_files(found):
+        notices: list[str] = []
+        file = in_code_page(saved, encoding, notices.append)
         if not is_schedule(file):
+            _notify(notices)
             yield from split_packets(file)
         elif reader is None:
             yield _without_agreements(file)
         else:
-            sources = _schedule_sources(file, reader, on_read)
-            read_any = read_any or not sources[0].refusal
-            yield from sources
+            try:
+                schedule = reader.read(File(file.name, file.data))
+            except RefusedFile as refused:
+                _notify(notices)
+                yield refused.source
+            else:
+                read_any = True
+                schedule.preview["notices"] += notices
+                on_read(schedule.preview)
+                yield from schedule.sources
     if reader and read_any:
         _notify(reader.closing_notices())
 
 
-def _schedule_sources(
-    file: Source, reader: "ScheduleReader", on_read: Callable[["Preview"], None]
-) -> list[Source]:
-    from recoup.intake.schedule.reader import RefusedFile
-
-    try:
-        schedule = reader.read(File(file.name, file.data))
-    except RefusedFile as refused:
-        return [refused.source]
-    on_read(schedule.preview)
-    return schedule.sources
-
-
-def _preview(found: Iterable[Path | Source], reader: "ScheduleReader | None") -> NoReturn:
-    from recoup.cli.preview import show_preview
-
+def _preview(found: Iterable[Path | Source], reader: ScheduleReader | None, encoding: str | None) -> NoReturn:
     as_json = bool(click.get_current_context().params.get("as_json"))
     status = 0
-    for source in _sources(found, reader, lambda preview: show_preview(preview, as_json)):
+    for source in _sources(found, reader, encoding, lambda preview: show_preview(preview, as_json)):
         if source.refusal:
             report_refused(source, source.refusal)
             status = 1
@@ -262,4 +271,8 @@ def _preview(found: Iterable[Path | Source], reader: "ScheduleReader | None") ->
 
 def _notify(lines: Iterable[str]) -> None:
     for line in lines:
-        click.echo(views.safe(line), err=True)
+        notify(line)
+
+
+def notify(line: str) -> None:
+    click.echo(views.safe(line), err=True)

@@ -10,6 +10,7 @@ import click
 import orjson
 
 from recoup.cli import views
+from recoup.cli.inputs import encoding_option, notify
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.register import RegisterRow, RowKey
 from recoup.core.vocabulary import RegisterState
@@ -31,14 +32,15 @@ def command() -> None:
 
 @command.command("load")
 @click.argument("file", type=click.Path(path_type=Path, exists=True, dir_okay=False, allow_dash=True))
-def load(file: Path) -> None:
-    """Send every row of a CSV, JSON or JSON Lines file, or none if one is unreadable.
+@encoding_option
+def load(file: Path, encoding: str | None) -> None:
+    """Send every row of a CSV, workbook, JSON or JSON Lines file, or none if one is unreadable.
 
     Rows that the file lacks stay as they are.
     """
     settings = load_settings()
     try:
-        rows = read_register_file(file)
+        rows = read_register_file(file, encoding, notify)
     except Refusal as refusal:
         views.report_refusal(str(file), refusal)
         sys.exit(1)

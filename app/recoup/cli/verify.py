@@ -10,7 +10,7 @@ import click
 import orjson
 
 from recoup.cli import views
-from recoup.cli.inputs import Inputs, input_options, read_sources, readable
+from recoup.cli.inputs import Inputs, input_options, notify, read_sources, readable
 from recoup.core.differences import ABSENT
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.messages import Location
@@ -21,6 +21,7 @@ from recoup.intake import files
 from recoup.intake.decisions import read_decisions
 from recoup.intake.decoding import decode
 from recoup.intake.packets import read_packet
+from recoup.intake.register import read_register_file
 from recoup.rulebook import load_policy
 from recoup.settings import load_settings
 
@@ -54,7 +55,7 @@ def command(
     if decisions == Path("-") and decisions in inputs.paths:
         raise click.UsageError("standard input can hold the decisions or the packets, not both")
     policies = [load_policy(path) for path in policy or (load_settings().policy,)]
-    rows = _read_register(register) if register else None
+    rows = _read_register(register, inputs.options.encoding) if register else None
     sources = read_sources(inputs, besides=(decisions, register, *policy))
     records, refusals = read_decisions(decisions)
     for refusal in refusals:
@@ -64,11 +65,9 @@ def command(
     sys.exit(1 if report.mismatches or refusals else 0)
 
 
-def _read_register(path: Path) -> list[RegisterRow]:
-    from recoup.intake.register import read_register_file
-
+def _read_register(path: Path, encoding: str | None) -> list[RegisterRow]:
     try:
-        return read_register_file(path)
+        return read_register_file(path, encoding, notify)
     except Refusal as refusal:
         raise SetupError(views.safe(f"--register {path}: {refusal}")) from None
 

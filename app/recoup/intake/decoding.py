@@ -1,49 +1,86 @@
 """The one place where bytes become text, and where a text's lines are told apart."""
 
-import codecs
+import io
 import re
-from itertools import islice
+
+import chardet
 
 from recoup.core.errors import Refusal
-from recoup.core.patterns import regex
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DOCUMENTS = {
     b"%PDF": "a PDF",
-    b"PK\x03\x04": "a zip archive or an Office document",
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office document, such as .xls or .doc",
+    ZIP: "a zip archive or an Office document",
+    OLE: "an old or password-protected Office document, such as .xls or .doc",
     b"{\\rtf": "an RTF document",
     b"\x1f\x8b": "a gzip archive",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
 }
-_SIGNATURES = tuple(_DOCUMENTS)
-# In order of preference: a few accented letters fit many code pages equally well.
-_CODE_PAGES = ("cp1252", "cp1250", "cp850", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
-_CHAOS_MARGIN = 0.1
-_HIGH_BYTE = re.compile(rb"[\x80-\xff]")
-_SAMPLE_BYTES = 32_768
+_UNICODE = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+)
+# With every code page to choose from, one accented letter often picks a rare one, and £ picks cp1250's Ł.
+_GUESSED = (*_UNICODE, "cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
+_ASCII_LINES = re.compile(rb"^[\x01-\x7f]*(?:\n|\Z)", re.MULTILINE)
 
-_RARE_LINE_END = regex("[\r\x0b\x85\u2028\u2029]")
-_RARE_SPACE = regex("[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+_RARE_LINE_END = re.compile("[\r\x0b\x85\u2028\u2029]")
+_RARE_SPACE = re.compile("[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, code_page: str | None = None) -> str:
     """The text, less any byte-order mark, with its line ends untouched. Raises `Refusal`."""
-    if data.startswith(_SIGNATURES):
-        kind = next(kind for signature, kind in _DOCUMENTS.items() if data.startswith(signature))
+    if kind := next((kind for signature, kind in _DOCUMENTS.items() if data.startswith(signature)), None):
         raise wrong_kind(f"{kind}, not text")
-    text = _decode(data)
-    if "\0" in text:
-        raise Refusal("not_text", "this is binary data, not text; save it as UTF-8 text")
+    encoding = code_page or encoding_of(data)
+    try:
+        if encoding and "\0" not in (text := data.decode(encoding)):
+            return text
+    except UnicodeError:
+        cause = f"the bytes are not valid {encoding} text; save the file again as UTF-8, or check --encoding"
+        raise Refusal("not_text", cause) from None
+    raise Refusal("not_text", "this is binary data, not text; save it as UTF-8 text")
+
+
+def decode_table(data: bytes) -> str:
+    """A table is matched by its names, so one that is partly UTF-8 is refused rather than partly garbled."""
+    encoding = encoding_of(data)
+    text = decode(data, encoding)
+    if not is_unicode(encoding):
+        for number, line in enumerate(io.BytesIO(data), 1):
+            if not line.isascii() and line.decode(errors="ignore").encode() == line:
+                cause = (
+                    f"the file mixes encodings: line {number} is UTF-8, but another line is not; "
+                    "retype its accented letters and dashes, and save it as UTF-8"
+                )
+                raise Refusal("not_text", cause)
     return text
+
+
+def encoding_of(data: bytes) -> str | None:
+    """None for binary data."""
+    # Plain ASCII lines are the same in every code page, and would drown out the few that differ.
+    telling = _ASCII_LINES.sub(b"", data)
+    return chardet.detect(telling, max_bytes=len(data) + 1, include_encodings=_GUESSED, compat_names=False)[
+        "encoding"
+    ]
+
+
+def is_workbook(data: bytes) -> bool:
+    """Whether the bytes are in one of the two containers that workbooks come in."""
+    return data.startswith((ZIP, OLE))
+
+
+def is_unicode(encoding: str | None) -> bool:
+    return encoding in _UNICODE
 
 
 def wrong_kind(kind: str) -> Refusal:
@@ -71,39 +108,3 @@ class LineCounter:
         self._line += self._text.count("\n", self._offset, offset)
         self._offset = offset
         return self._line
-
-
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return _decode_as(data[len(mark) :], encoding)
-    if data[:4].count(0) == 2:  # UTF-16 without a mark: every input starts with ASCII
-        return _decode_as(data, "utf-16-be" if data[0] == 0 else "utf-16-le")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return _decode_as(data, "latin-1" if 0 in data else _code_page(data))
-
-
-def _decode_as(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        cause = (
-            f"the bytes are not valid {encoding} text at offset {error.start}; save the file again as UTF-8"
-        )
-        raise Refusal("not_text", cause) from None
-
-
-def _code_page(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # Only the lines that tell code pages apart; the ASCII around them would drown them out.
-    first = _HIGH_BYTE.search(data)
-    start = max(0, first.start() - 80) if first else 0
-    lines = data[start : start + _SAMPLE_BYTES].splitlines()
-    sample = b"\n".join(islice((line for line in lines if not line.isascii()), 50))
-    matches = from_bytes(sample, cp_isolation=list(_CODE_PAGES), threshold=1.0, preemptive_behaviour=False)
-    chaos = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    least = min(chaos.values(), default=0.0)
-    return next((name for name in _CODE_PAGES if chaos.get(name, 9.0) <= least + _CHAOS_MARGIN), "cp1252")

@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_BYTES
-from recoup.core.patterns import regex
-from recoup.intake.decoding import LineCounter, decode, plain
+from recoup.intake.decoding import LineCounter, decode, encoding_of, is_unicode, is_workbook, plain
 from recoup.intake.json_text import line_counter, looks_like_json, skip_blank, split_values
 from recoup.intake.packets import oversized_packet
 from recoup.intake.text_layout import packet_starts
@@ -21,7 +20,7 @@ MAX_FILE_BYTES = 64 * 1024 * 1024
 _STDIN = "-"
 _HIDDEN = (".", "~$")  # Office keeps a ~$ file beside each open document
 _MAX_FOLDER_DEPTH = 64
-_NAMES_A_PACKET = regex(r'"packet.?id"', re.IGNORECASE)
+_NAMES_A_PACKET = re.compile(r'"packet.?id"', re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -78,6 +77,24 @@ def read_files(found: Iterable[Path | Source]) -> Iterator[Source]:
             yield Source(name, read_file(path))
         except Refusal as refusal:
             yield Source(name, b"", refusal)
+
+
+def in_code_page(file: Source, code_page: str | None, notify: Callable[[str], None]) -> Source:
+    """Says how a file that is not Unicode is read.
+
+    If the user named its code page it becomes UTF-8, so that no later reader, such as a worker, guesses.
+    """
+    if is_workbook(file.data) or is_unicode(guess := encoding_of(file.data)) or not (code_page or guess):
+        return file
+    if code_page is None:
+        notify(f"{file.name}: read as {guess}, which is a guess; if names look wrong, give --encoding")
+        return file
+    try:
+        data = decode(file.data, code_page).encode(errors="replace")
+    except Refusal as refusal:
+        return Source(file.name, b"", refusal)
+    notify(f"{file.name}: read as {code_page}")
+    return Source(file.name, data)
 
 
 def split_packets(file: Source) -> Iterator[Source]:

@@ -1,9 +1,7 @@
 """Register rows, from one Kafka record or a whole file."""
 
-import csv
-import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,17 +10,21 @@ from typing import get_args
 import orjson
 
 from recoup.core.errors import Refusal
-from recoup.core.patterns import regex
 from recoup.core.register import RegisterRow, RowKey
 from recoup.core.vocabulary import RegisterState
-from recoup.intake.decoding import decode
+from recoup.intake.decoding import decode, decode_table, is_workbook
 from recoup.intake.fields import read_name, shown
-from recoup.intake.files import read_file
+from recoup.intake.files import Source, in_code_page, read_file
+from recoup.intake.json_objects import validate
 from recoup.intake.json_text import Parser, line_counter, looks_like_json, split_values, squeeze
+from recoup.intake.schedule.grid import Day, Number, Sheet, Uncalculated, unmerged
+from recoup.intake.schedule.number_formats import as_displayed
+from recoup.intake.schedule.sheets import open_sheets
+from recoup.intake.shapes import RegisterRowInput
 
 MAX_RECORD_BYTES = 64 * 1024
 _MAX_FAULTS_LISTED = 20
-_MAX_TITLE_ROWS = 50
+_EXACT_DIGITS = 15
 
 _STATES: dict[str, RegisterState] = {state: state for state in get_args(RegisterState)}
 _KEYS = {
@@ -31,9 +33,15 @@ _KEYS = {
     **dict.fromkeys(["packetid", "packet", "packetreference"], "packet_id"),
     **dict.fromkeys(["register", "registerstate"], "register"),
 }
+_NEEDED = frozenset({"supplier", "register"})
+_NO_HEADER = "no header row names 'supplier' and 'register'; start with supplier,part,packet_id,register"
+_SWALLOWED_ROW = re.compile(
+    rf"(?:^|[,;\t|])(?:{'|'.join(_STATES)})(?:[,;\t|\r]|$)", re.IGNORECASE | re.MULTILINE
+)
+_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A)")
 _PARSER = Parser(_KEYS)
-_PART_WORDS = regex(r"^(?:part(?!ner|y|ition)|pn$|sku|item|material|component|article|product)|parts?$")
-_PACKET_WORDS = regex(r"packet|pkt|^srp")
+_PART_WORDS = re.compile(r"^(?:part(?!ner|y|ition)|pn$|sku|item|material|component|article|product)|parts?$")
+_PACKET_WORDS = re.compile(r"packet|pkt|^srp")
 
 # A row's line, and the call that reads it or refuses it.
 _PendingRow = tuple[int, Callable[[], RegisterRow]]
@@ -54,12 +62,17 @@ def register_record(row: RegisterRow) -> bytes:
     return orjson.dumps({"supplier": row.supplier, **scope, "register": row.register})
 
 
-def read_register_file(path: Path) -> list[RegisterRow]:
+def read_register_file(
+    path: Path, code_page: str | None = None, notify: Callable[[str], None] = lambda _: None
+) -> list[RegisterRow]:
     """Every row, or a `Refusal` that lists the bad ones: half a register could release a held packet."""
-    text = decode(read_file(path))
+    file = in_code_page(Source(str(path), read_file(path)), code_page, notify)
+    if file.refusal:
+        raise file.refusal
+    text = "" if is_workbook(file.data) else decode_table(file.data)
     rows: dict[RowKey, tuple[int, RegisterRow]] = {}
     faults: list[tuple[int, str]] = []
-    for line, read in _json_rows(text) if looks_like_json(text) else _csv_rows(text):
+    for line, read in _json_rows(text) if looks_like_json(text) else _table_rows(file.data):
         try:
             row = read()
         except Refusal as refusal:
@@ -92,10 +105,6 @@ def _json_rows(text: str) -> Iterator[_PendingRow]:
 
 
 def _from_json(text: str) -> RegisterRow:
-    # Late, as a CSV register needs neither.
-    from recoup.intake.json_objects import validate
-    from recoup.intake.shapes import RegisterRowInput
-
     value = _PARSER.parse(text).value
     try:
         row = validate(RegisterRowInput, value, partial(_PARSER.line_of, text))
@@ -129,36 +138,41 @@ def _resembles(key: str) -> str | None:
     return _KEYS[close[0]] if close and not key.startswith(("partner", "party", "partition")) else None
 
 
-def _csv_rows(text: str) -> Iterator[_PendingRow]:
-    delimiter, header_line, header = _find_header(text)
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    line = 1
+def _table_rows(data: bytes) -> Iterator[_PendingRow]:
+    sheets = open_sheets(data, _score)
+    found = False
     try:
-        for raw in reader:
-            cells = [_cell(cell) for cell in raw]
-            is_title = line < header_line and not any(cell.lower() in _STATES for cell in cells)
-            if any(cells) and not is_title and _column_names(cells) != header:
-                yield line, partial(_from_cells, header, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise Refusal(
-            "invalid_register_row", f"the CSV is broken ({error}); check its quotes", line
-        ) from None
+        for sheet in sheets:
+            found |= yield from _sheet_rows(sheet)
+    except Refusal as refusal:
+        reason = "invalid_register_row" if refusal.reason == "unreadable_row" else refusal.reason
+        raise Refusal(reason, refusal.cause, refusal.line) from None
+    if not found:
+        raise Refusal("invalid_register_row", _NO_HEADER, 1)
 
 
-def _find_header(text: str) -> tuple[str, int, list[str]]:
-    for line, content in enumerate(re.split(r"\r\n|\r|\n", text[:MAX_RECORD_BYTES])[:_MAX_TITLE_ROWS], 1):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
+def _sheet_rows(sheet: Sheet) -> Generator[_PendingRow, None, bool]:
+    """Returns whether the sheet has the header. A row that names a state is never taken for a title."""
+    header: list[str] = []
+    for row in sheet.rows:
+        cells = unmerged(row, row.merged).cells
+        if not sheet.hidden and _score(cells) == len(_NEEDED):
             header = _column_names(cells)
-            if "supplier" in header and "register" in header:
-                if twice := next((name for name in header if name and header.count(name) > 1), None):
-                    raise Refusal("invalid_register_row", f"the column {shown(twice)} appears twice", line)
-                return delimiter, line, header
-    cause = "no header row names 'supplier' and 'register'; start with supplier,part,packet_id,register"
-    raise Refusal("invalid_register_row" if text.strip() else "empty", cause, 1)
+            if twice := next((name for name in header if name and header.count(name) > 1), None):
+                raise Refusal("invalid_register_row", f"the column {shown(twice)} appears twice", row.number)
+        elif header:
+            yield row.number, partial(_from_cells, header, cells)
+        elif any(cell.lower() in _STATES for cell in cells):
+            within = f"sheet {shown(sheet.name)}: " if sheet.name else ""
+            fault = (
+                "it is hidden but has register rows; unhide it, or delete it" if sheet.hidden else _NO_HEADER
+            )
+            raise Refusal("invalid_register_row", within + fault, row.number)
+    return bool(header)
+
+
+def _score(cells: list[str]) -> int:
+    return len(_NEEDED.intersection(_column_names(cells)))
 
 
 def _column_names(cells: list[str]) -> list[str]:
@@ -168,10 +182,15 @@ def _column_names(cells: list[str]) -> list[str]:
     return names
 
 
-def _cell(raw: str) -> str:
-    cell = " ".join(raw.split())
-    # ="04417" is how exports keep a spreadsheet from dropping leading zeros.
-    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+def _name(cell: str, what: str) -> str:
+    """As the cell shows it. A name that a spreadsheet has changed would match no packet, and so stop none."""
+    is_rounded = isinstance(cell, Number) and len(cell) > _EXACT_DIGITS
+    if is_rounded or isinstance(cell, Day | Uncalculated) or _ERROR.fullmatch(cell):
+        cause = f"{what} {shown(cell)} is a spreadsheet's date, number, formula or error; type it as text"
+        raise Refusal("invalid_register_row", cause)
+    return read_name(
+        as_displayed(cell, cell.pattern) if isinstance(cell, Number) else " ".join(cell.split()), what
+    )
 
 
 def _from_cells(header: list[str], cells: list[str]) -> RegisterRow:
@@ -179,13 +198,17 @@ def _from_cells(header: list[str], cells: list[str]) -> RegisterRow:
         raise Refusal(
             "invalid_register_row", f"{shown(extra)} is under no column; quote any name with a comma"
         )
+    if any(_SWALLOWED_ROW.search(cell) for cell in cells if len(cell.splitlines()) > 1):
+        raise Refusal(
+            "invalid_register_row", "a quote opens and is not closed in the row; close it, or double it"
+        )
     written = dict(zip(header, cells, strict=False))
     state = written.get("register", "")
     if state.lower() not in _STATES:
         fault = f"{shown(state)} is not a state" if state else "is blank"
         raise Refusal("invalid_register_row", f"register {fault}; write one of {', '.join(_STATES)}")
     part, packet_id = (
-        read_name(written[key], key) if written.get(key) else None for key in ("part", "packet_id")
+        _name(written[key], key) if written.get(key) else None for key in ("part", "packet_id")
     )
-    supplier = read_name(written.get("supplier", ""), "supplier")
+    supplier = _name(written.get("supplier", ""), "supplier")
     return _scoped(RegisterRow(supplier, _STATES[state.lower()], part, packet_id), written)

@@ -11,6 +11,8 @@ from recoup.intake.schedule.columns import MAX_TITLE_ROWS
 from recoup.intake.schedule.grid import MAX_ROW_CHARS, MAX_ROWS, Row, Sheet, overlong_row, too_many_rows
 
 _SEPARATORS = ",;\t|"
+_RARE_SEPARATORS = "~^¦:\x1f"
+_HEAD_LINES = 4 * MAX_TITLE_ROWS  # some are blank, and a heading may wrap
 _DECLARED = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 _FILLED_LINE = re.compile(r'[^\s,;|"][^\r\n]*+')
@@ -23,12 +25,14 @@ _PADDING = "\ufeff\u200b\x1a"
 def delimited_sheet(text: str, score: Callable[[list[str]], int]) -> Sheet:
     """The separator is the declared one, or the one under which some row scores best as a header."""
     declared = _DECLARED.match(text)
-    head = [line[0] for line in islice(_FILLED_LINE.finditer(text, 0, 2 * MAX_ROW_CHARS), MAX_TITLE_ROWS)]
+    head = [line[0] for line in islice(_LINE.finditer(text.lstrip(), 0, MAX_ROW_CHARS), _HEAD_LINES)]
 
     def best_score(separator: str) -> int:
-        return max((score(line.split(separator)) for line in head), default=0)
+        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        return max((score(row) for row in rows if len(row) > 1), default=0)
 
-    separator = max((declared[1].strip('"\r ') if declared else "") + _SEPARATORS, key=best_score)
+    candidates = (declared[1].strip('"\r ') if declared else "") + _SEPARATORS + _RARE_SEPARATORS
+    separator = max(candidates, key=best_score)
     return Sheet(None, _rows(text, separator))
 
 

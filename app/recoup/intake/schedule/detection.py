@@ -1,21 +1,23 @@
 """Whether a file is a schedule or packets. Its content decides; its name only breaks a tie."""
 
+import re
+
 from recoup.core.errors import Refusal
-from recoup.core.patterns import regex
-from recoup.intake.decoding import decode, plain
+from recoup.intake.decoding import decode, is_workbook, plain
 from recoup.intake.files import Source
 from recoup.intake.json_text import looks_like_json
 from recoup.intake.text_layout import AGREEMENT, FACTS, heading_names
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
-_TABULAR = regex(r"(?:[,;\t|][^,;\t|\n]*+){5}")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+_TABULAR = re.compile(r"(?:[,;\t|][^,;\t|\n]*+){5}")
 _HEAD_CHARS = 65_536
 
 
 def is_schedule(file: Source) -> bool:
     if file.refusal:
         return False
-    if file.data.startswith(b"PK\x03\x04"):
+    if is_workbook(file.data):
         return True
     try:
         text = decode(file.data)

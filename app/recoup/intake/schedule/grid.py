@@ -1,6 +1,6 @@
-"""Rows of cells, as both CSV and XLSX give them. Every cell is text; a workbook's may know more."""
+"""Rows of cells, as both CSV and workbooks give them. Every cell is text; a workbook's may know more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
@@ -33,6 +33,7 @@ class Row(NamedTuple):
     cells: list[str]  # stripped, and not all blank
     quote: str
     hidden: bool = False
+    merged: Mapping[int, str] = {}  # by position, what a cell merged down from above shows; blank in `cells`
 
 
 class Sheet(NamedTuple):
@@ -40,6 +41,15 @@ class Sheet(NamedTuple):
     rows: Iterator[Row]
     hidden: bool = False
     serial_offset_days: int = 0  # a 1904 workbook counts its days from a later start
+
+
+def unmerged(row: Row, positions: Iterable[int]) -> Row:
+    """The row with the cells that are merged down into it at these positions."""
+    cells = list(row.cells)
+    for at in positions:
+        cells += [""] * (at + 1 - len(cells))
+        cells[at] = row.merged[at]
+    return row._replace(cells=cells)
 
 
 def too_many_rows() -> Refusal:

@@ -1,4 +1,4 @@
-"""What the user says about a schedule's files. Light enough to import at start-up."""
+"""What the user says about a schedule's files."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ class Options(NamedTuple):
     date_order: DateOrder | None = None
     revision: int = 0
     sheets: tuple[str, ...] = ()
-    encoding: str | None = None
+    encoding: str | None = None  # of files that are not Unicode; `files.in_code_page` applies it
     decimal_mark: Literal[".", ","] | None = None
     ignored_columns: tuple[str, ...] = ()  # headings that the user says change nothing
 
