@@ -7,6 +7,7 @@ from typing import get_args
 
 from recoup.core.names import plain
 from recoup.core.remembering import remembered
+from recoup.core.retractions import Retractions
 from recoup.core.vocabulary import FindingClass
 
 _SEPARATORS = r"\-:;,.("
@@ -60,6 +61,7 @@ class Codebook:
         self._doubt = _compile(_ANY_MARKS + _any_of(doubts))
         excusing = [code for code in self._faults if classes[code] != "supplier_defect"]
         self._retraction = _compile(_ANY_MARKS + _any_of([*retractions, *excusing]) + _CLAUSE_END)
+        self._taken_back = Retractions(_any_of(excusing))
         self._known_fault = remembered(self._fault)
 
     def read(self, claim: str, finding: str) -> Coding:
@@ -95,7 +97,11 @@ class Codebook:
             shorter = finding[:end].rpartition("-")[0]
             return self._fault(shorter) if shorter else None
         kind = self._classes[code]
-        return None if kind == "supplier_defect" and self._retraction.match(finding, end) else kind
+        if kind != "supplier_defect":
+            return kind
+        return (
+            None if self._retraction.match(finding, end) or self._taken_back.occur_in(finding[end:]) else kind
+        )
 
 
 def _classes_by_code(codes: Mapping[FindingClass, Sequence[str]]) -> dict[str, FindingClass]:
