@@ -31,6 +31,7 @@ _TOKEN = re.compile(
         | [^\W\d_] (?:[./][a-z]'?s?\b)++         # r.o, b/f
         | [^\W\d_]++ (?:'[st])?
         | \d{1,3} (?:,\d{3})++ (?!\d)
+        | \d{1,3}+ -\d{4,}+ (?:-\d++)*+ | \d{4}+ -\d{5,}+  # 9-1100022233: too unlike to be a range's ends
         | \d++ (?:\.\d++)*+
         | (?<![a-z])- | -(?!\w)                  # a hyphen that joins a word to another is a space
         | \.{2,}+ | [^\w\s'"-]

@@ -20,6 +20,10 @@ INNOCENT = (
     "DENIAL part|representative of DETERMINER? BATCH",
     "DENIAL APPLIED|extrapolated",
     "ANY_NUMBER MEASURE",
+    "after|verified|completed|finished all repairs",
+    "all repairs are|were? DONE",
+    "chassis ears",
+    "tech|technician|advisor|bay|tag|step NO? COUNT",
 )
 
 _COUNTS = Kind(
@@ -54,13 +58,16 @@ _COUNTS = Kind(
         "each|every WHOLE|repair start|stop|step|attempt|visit|speed|restart|wake|wash",
         "COUNT STOP CLAIMANT claims",
         "CLAIM|cylinder|cyl|pin|bank|row|gear NO? COUNT WHOLE",
+        "in both|all cases",
+        "both customers|custs|owners BELONGING",
     ),
 )
 
 _LOOSE_COUNTS = Kind(
     "a count with other words before its noun",
-    signs=("COUNT WORD WORD? CLAIMS|returns|VEHICLES|UNITS|IF_COUNTED",),
+    signs=("COUNT WORD WORD? CLAIMS|returns|VEHICLES|UNITS|IF_COUNTED", "MANY WORD repairs|replacements"),
     unless=(
+        "MANY wire|wiring|terminal|thread|previous|prior repairs",
         "COUNT WORD? on|in|at|to|from|for|and|per|after|by|with|than|as|of|sub|internal WORD? WHOLES",
         "SMALL WORD WORD? IF_COUNTED",
         "CLAIMANT claims",
@@ -84,10 +91,26 @@ _PLURALS = Kind(
         "returns|exchanges to|into|through|when|at|after|on|with|by",
         "returns|exchanges a|an|the|no|it|slowly|late|only|once|again",
         "returns ANY_NUMBER|error|code|zero|fault|invalid|wrong|incorrect|within|if|as|under|intermittently",
-        "CLAIMANT|WHOLE|fault|noise|leak|symptom|lamp|light|pedal|lever|valve|then|never|it|and returns",
-        "repairs carried|completed|made|done|performed|authorised|authorized",
+        "CLAIMANT|WHOLE|SYMPTOM|pedal|lever|valve|then|never|it|and|still returns",
+        "if|until|unless ... returns",
+        "returns WORD to|when",
+        "states|says the? VEHICLES",
+        "returns immediately|during|above|below|while|stating|today|tag|bin|shelf",
+        # To a technician, "repairs" is the work on one vehicle.
+        "WORKED WORD? WORD? repairs",
+        "additional|further|final|above repairs",
+        "repairs are|were|have|has|may|will|can|should? be|been|now|not? DONE",
+        "repairs per|as|covered|until",
+        "repairs on|to line|vehicle",
+        "for repairs STOP",
+        "replacements ordered|installed|needed|required",
+        "charged|recharged batteries",
         "UNITS of",
+        "wrong|metric|imperial|display|temperature|both WORD? UNITS",
         "dealers|dlrs|vehicles|units WORD? report|diagnosis|own|history|battery|harness|wiring|housing",
+        "dealers|dlrs|vehicles|cars|trucks|vans|units BELONGING",
+        "oncoming|passing|approaching|parked|tows|towing|detect|detects VEHICLES",
+        "VEHICLES built|produced|equipped|ahead",
     ),
 )
 
@@ -112,6 +135,15 @@ _SHORTHAND = Kind(
         "qty :? SMALL WORD? PLURAL",
         "EVENT x COUNT",
         "EVENT COUNT x",
+        "TRIED the? WORD? x SMALL",
+        "TRIED the? WORD? SMALL x",
+        "cycled|operated the? WORD? BIG x",
+        # X2 is a connector in a wiring diagram, and X5 a model.
+        "at|in|between x COUNT",
+        "YEAR|bmw x SMALL",
+        "x COUNT pin|terminal|cavity ANY_NUMBER",
+        "x ANY_NUMBER and|&|to x COUNT",
+        "pressure|psi|voltage|rpm|torque COUNT @",
         "COUNT|m5|m6|m8|m10|m12 MEASURE? x COUNT|ID|one|1",
         "COUNT x NUMBER MEASURE",
         "NUMBER x NUMBER|SMALL",
@@ -153,6 +185,13 @@ _PARTS = Kind(
         "BIG WORD? on|in|at|to|of|and|with|by ... failures|THINGS",
         "both|two|2 WORD? tanks|housings|manifolds|turbos|batteries|columns|heaters",
         "into|in COUNT parts|pieces|pcs",
+        # One engine has eight injectors, and one network a dozen modules.
+        "all 8|eight WORD? injectors",
+        "COUNT WORD? bolts|nuts|screws|studs|clips|plugs|lifters were? REPLACED STOP",
+        "comm|comms|communication|codes|dtcs with|in|from|to COUNT modules",
+        "both catalytic converters",
+        "at MANY gas|fuel? pumps|chargers",
+        "pumps of|on the? brake|clutch? pedal",
         "COUNT pieces|parts of",
         "CLAIM|OTHER_REF|CLAIMANT|MONTH|pin|cylinder|cyl NO? COUNT",
     ),
@@ -175,8 +214,14 @@ _LISTS = Kind(
     ),
     unless=(
         "CLAIMANT .? also? claims",
-        "claims that|it|the|a|no|noise|to",
-        "OTHER_REF NO* ID AND|TO and? ID AND|TO? ID? AND|TO? ID? STOP|WORD",
+        "no open|other|prior|previous|related claims",
+        "claims that|it|the|a|no|noise|to|admin|administrator|dept|department",
+        "NUMBERED used|from|in? /? out? NO* ID AND|TO and? ID AND|TO? ID? AND|TO? ID? STOP|WORD",
+        "HELP_DESK case|ticket NO* ID AND|TO and? ID",
+        "in ID AND|TO ID out",
+        "vin WORD? WORD? range ID TO ID",
+        "ro|r.o|r/o|wo NO* REF ,|/|- vin",
+        "job|line FEW|NUMBER AND job|line FEW|NUMBER",
         "ID|LOTS MEASURE",
     ),
 )
@@ -212,6 +257,8 @@ _BATCHES = Kind(
     ),
     unless=(
         "whole lot of",
+        "a lot of SMALL",
+        "line a|b|c|d for? repairs",
         "delivery pipe|valve|hose|line|port|pressure|rate|of STOP|WORD",
         "BILLED together with",
         "all WORD? WORD? on|in|at|to|and|by|with|as WORD? FAILURES|BILLED",
@@ -257,6 +304,8 @@ _SAMPLES = Kind(
     unless=(
         "REST of DETERMINER? unit|part|assembly|pump|housing|pack|shaft|board",
         "COUNT PLURAL|teeth",
+        "other COUNT are|were ok|good|fine|within",
+        "battery EXAMINED ANY_NUMBER /|of BIG",
     ),
 )
 
@@ -300,6 +349,7 @@ _SUMS = Kind(
     unless=(
         "total loss|failure|seizure|blockage|runout|wear",
         "combined with",
+        "fuel|injector|oil return rate",
         "consolidated powder|material|debris",
         "accrued ANY_NUMBER|mileage|wear|damage",
         "oil|fluid|water|coolant|fuel|resin|solder WORD? pooled",

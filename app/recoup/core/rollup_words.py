@@ -83,6 +83,16 @@ _VERBS = {
     # What may happen several times to one part.
     "EVENT": """tested retested test retest cycled stalled stalls tripped logged reset out repeated reproduced
         tried ran run checked measured flashed reflashed occurred restarted failed magnification mag at""",
+    # What a technician does to one vehicle, perhaps several times.
+    "TRIED": """attempted cycled operated started drove driven bled verified duplicated programmed cleared
+        scanned flushed""",
+    "WORKED": """verify verified verifying verifies confirm confirmed validate validated check checked recheck
+        rechecked qc complete completed completing completion finish finished perform performed performing
+        make made making did approve approved authorize authorized authorise authorised ok okayed declined
+        need needs needed necessary require requires required recommend recommended proceed proceeded sublet
+        post during before following attempted ensure wire wiring harness circuit""",
+    "DONE": """carried complete completed made done performed finished authorised authorized approved verified
+        confirmed successful ok good needed required necessary fixed resolved corrected""",
 }
 
 _SMALL_WORDS = {
@@ -102,9 +112,21 @@ _SMALL_WORDS = {
     "IS": ": = - ( is was of",
     "NO": "# no nos number numbers ref refs id ids . :",
     "DENIAL": "no not without never nor isn't",
-    "CLAIMANT": "customer cust driver owner dealer dlr tech technician supplier vendor operator he she who",
+    "CLAIMANT": """customer cust cst guest client c/s driver owner dealer dlr tech technician advisor supplier
+        vendor operator he she who""",
+    "SYMPTOM": """fault noise leak symptom lamp light concern problem issue condition complaint code dtc cel
+        mil message warning vibration shudder misfire smell rattle squeak power pressure""",
+    # What one vehicle has, after a possessive that has lost its apostrophe: "the vehicles radio".
+    "BELONGING": """report diagnosis own history battery harness wiring housing engine transmission radio
+        screen a/c ac hvac front rear left right driver drivers passenger check undercarriage underbody brakes
+        steering oil coolant fuel software computer ecm pcm bcm system scan concern concerns complaint""",
+    "HELP_DESK": "desk helpdesk tac tas star techline hotline pqc spac support assistance",
     "OTHER_REF": """part parts p/n pn serial serials s/n sn lot lots batch code codes dtc dtcs drawing dwg
         bulletin tsb spec odo odometer mileage version software sw cal calibration between""",
+    # These too are followed by long numbers that are not claims, but may as well be followed by a count.
+    "NUMBERED": """OTHER_REF faults fc tsbs bulletins recall recalls campaigns doc document op ops opcode lop
+        miles phone ph tel cell call called auth approval flashed reflashed updated superseded drove pcm
+        ecm""",
 }
 
 WORD_CLASSES = _NUMBERS | _WHOLES | _MONEY_AND_TIME | _VERBS | _SMALL_WORDS

@@ -6,11 +6,10 @@ bolts, pins or cycles belong to one unit, and are left alone. The phrases are in
 """
 
 import re
-from functools import cache
 
 from recoup.core.phrases import Match, Phrases, tokens_of, words_at
 from recoup.core.remembering import remembered
-from recoup.core.rollup_signs import CELL_SIGNS, INNOCENT, KINDS, Kind
+from recoup.core.rollup_signs import CELL_SIGNS, INNOCENT, KINDS
 from recoup.core.rollup_words import WORD_CLASSES
 
 _ONE_ID = re.compile(r"[A-Za-z]{0,3}-?\d+")
@@ -22,6 +21,9 @@ _SEVERAL_IDS = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_SIGNS = Phrases((sign for kind in KINDS for sign in kind.signs), WORD_CLASSES)
+_CELL_SIGNS = Phrases(CELL_SIGNS, WORD_CLASSES)
+_EXCUSES = {kind: Phrases(INNOCENT + kind.unless, WORD_CLASSES) for kind in KINDS}
 _KIND_OF_SIGN = [kind for kind in KINDS for _ in kind.signs]
 _CONTEXT_TOKENS = 12
 _MOST_EXCUSED = 50  # excusing is slow, and a finding that needs it this often is worth a question
@@ -36,36 +38,20 @@ def roll_up_sign(claim: str, finding: str) -> str | None:
 
 @remembered
 def _sign_in_finding(finding: str) -> str | None:
-    if not _signs().occur_in(finding):
+    if not _SIGNS.occur_in(finding):
         return None
     tokens = tokens_of(finding)
-    for excused, match in enumerate(_signs().find(tokens)):
+    for excused, match in enumerate(_SIGNS.find(tokens)):
         if excused == _MOST_EXCUSED or not _is_innocent(match, tokens):
             return words_at(finding, match)
     return None
 
 
 def _names_several(claim: str) -> bool:
-    return bool(_SEVERAL_IDS.search(claim)) or _cell_signs().occur_in(claim)
+    return bool(_SEVERAL_IDS.search(claim)) or _CELL_SIGNS.occur_in(claim)
 
 
 def _is_innocent(sign: Match, tokens: list[str]) -> bool:
     first = max(0, sign.start - _CONTEXT_TOKENS)
-    excuses = _excuses(_KIND_OF_SIGN[sign.phrase]).find(tokens[first : sign.end + _CONTEXT_TOKENS])
+    excuses = _EXCUSES[_KIND_OF_SIGN[sign.phrase]].find(tokens[first : sign.end + _CONTEXT_TOKENS])
     return any(first + excuse.start < sign.end and sign.start < first + excuse.end for excuse in excuses)
-
-
-# Each is built on first use: a run with plain findings needs only the first.
-@cache
-def _signs() -> Phrases:
-    return Phrases((sign for kind in KINDS for sign in kind.signs), WORD_CLASSES)
-
-
-@cache
-def _excuses(kind: Kind) -> Phrases:
-    return Phrases(INNOCENT + kind.unless, WORD_CLASSES)
-
-
-@cache
-def _cell_signs() -> Phrases:
-    return Phrases(CELL_SIGNS, WORD_CLASSES)
