@@ -15,7 +15,7 @@ from recoup.intake.decoding import wrong_kind
 
 MAX_INFLATED_BYTES = 512 * 2**20
 _MAX_PARTS = 10_000
-_MAX_RATIO = 100  # sheets deflate by 5 to 30 times
+_MAX_RATIO = 300  # XLSX sheets deflate by 5 to 30 times, and the wordier ODS by 80 or more
 _ANY_RATIO_BYTES = 4 * 2**20
 _MAX_WHOLE_BYTES = 8 * 2**20  # of the parts that are parsed whole: the styles and the list of sheets
 _MAX_ELEMENT_BYTES = 2 * 2**20
