@@ -52,7 +52,7 @@ def test_the_rules_page_says_what_the_policy_does():
 
     def when(rule):
         named = {"register": rule.register, "exclusion": rule.exclusion, "figure": rule.figure}
-        said = [f"{name} `{value}`" for name, values in named.items() for value in values]
+        said = [f"{name} `{'` or `'.join(values)}`" for name, values in named.items() if values]
         return " and ".join(said + ["an open question"] * bool(rule.open_question))
 
     rules = [f"| {r.id} | {when(r)} | {r.outcome} | {r.memo} |" for r in POLICY.station.rules]

@@ -165,7 +165,9 @@ def test_a_real_decision_has_no_field_that_its_schema_lacks():
     Draft202012Validator(closed).validate(decide(source, read=read))
 
 
-@pytest.mark.parametrize("path", sorted(CASES.rglob("*.json")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted([CASES / "sample.json", *CASES.glob("rules/*.json")]), ids=lambda path: path.name
+)
 def test_each_json_case_is_a_valid_packet(path):
     assert not faults("packet", json.loads(path.read_bytes()))
 

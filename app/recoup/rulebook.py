@@ -1,18 +1,16 @@
-"""Loads a policy file. Anything wrong with it stops start-up with one line.
-
-Its shape is checked with pydantic's core validators, which are far quicker to import than BaseModel.
-"""
+"""Loads a policy file. Anything wrong with it stops start-up with one line."""
 
 import hashlib
 import tomllib
+from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, TypeVar
 
-from pydantic_core import CoreSchema, SchemaValidator, ValidationError
-from pydantic_core import core_schema as schema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
 from recoup.bundled import bundled
 from recoup.core.codes import Codebook
+from recoup.core.eligibility import Eligibility
 from recoup.core.errors import SetupError
 from recoup.core.names import fold
 from recoup.core.policy import Policy
@@ -21,69 +19,87 @@ from recoup.core.station import Rule, Sign, Station
 from recoup.core.vocabulary import Exclusion, Memo, Outcome, RegisterState
 
 _MAX_POLICY_BYTES = 1024 * 1024
+_SHIPPED = bundled("policy", "sra-2026.toml")
 
 
-def _section(**keys: CoreSchema) -> CoreSchema:
-    """Unknown keys are refused: a misspelt condition that was ignored would make its rule always fire."""
-    fields = {key: schema.typed_dict_field(of, required=of["type"] != "default") for key, of in keys.items()}
-    return schema.typed_dict_schema(fields, extra_behavior="forbid", config={"strict": True})
+Item = TypeVar("Item")
+
+_Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+_Code = Annotated[_Phrase, StringConstraints(pattern=r"^[\p{L}\p{N}]")]
+_OneOrMore = Annotated[
+    list[Item],
+    Field(min_length=1),
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+]
 
 
-def _optional(of: CoreSchema, default: object = None) -> CoreSchema:
-    return schema.with_default_schema(of, default=default)
+@cache
+def _shipped_claims() -> Any:
+    return tomllib.loads(_SHIPPED.read_text(encoding="utf-8"))["claims"]
 
 
-def _one_or_more(of: CoreSchema) -> CoreSchema:
-    return schema.no_info_before_validator_function(
-        lambda value: value if isinstance(value, list) else [value], schema.list_schema(of, min_length=1)
-    )
+class _Section(BaseModel):
+    # A misspelt condition that was ignored would make its rule always fire.
+    model_config = ConfigDict(strict=True, extra="forbid")
 
 
-def _one_of(literal: object) -> CoreSchema:
-    return schema.literal_schema(list(get_args(literal)))
+class _When(_Section):
+    states: _OneOrMore[RegisterState] = Field([], alias="register")
+    exclusion: _OneOrMore[Exclusion] = []
+    open_question: bool | None = None
+    figure: _OneOrMore[Sign] = []
 
 
-def _phrase(pattern: str | None = None) -> CoreSchema:
-    return schema.str_schema(strip_whitespace=True, min_length=1, max_length=100, pattern=pattern)
+class _Rule(_Section):
+    id: _Phrase
+    when: _When
+    outcome: Outcome
+    memo: Memo
 
 
-_CODE = _phrase(r"^[\p{L}\p{N}]")
-_RULE = _section(
-    id=_phrase(),
-    when=_section(
-        register=_optional(_one_or_more(_one_of(RegisterState)), ()),
-        exclusion=_optional(_one_or_more(_one_of(Exclusion)), ()),
-        open_question=_optional(schema.bool_schema()),
-        figure=_optional(_one_or_more(_one_of(Sign)), ()),
-    ),
-    outcome=_one_of(Outcome),
-    memo=_one_of(Memo),
-)
-_POLICY_FILE = _section(
-    id=_phrase(),
-    model=_section(
-        confidence_floor=schema.float_schema(ge=0, le=1),
-        trust_model_exclusions=_optional(schema.bool_schema(), False),
-        strong_above_cents=_optional(schema.int_schema(ge=0)),
-        restricted_suppliers=_optional(schema.dict_schema(schema.str_schema(), schema.str_schema()), {}),
-    ),
-    codes=_section(
-        supplier_defect=_one_or_more(_CODE),
-        no_fault_found=schema.list_schema(_CODE),
-        customer_induced=schema.list_schema(_CODE),
-        install_error=schema.list_schema(_CODE),
-        rolled_up_line=_one_or_more(_CODE),
-    ),
-    findings=_section(
-        doubts=schema.list_schema(_phrase()), retractions=_optional(schema.list_schema(_phrase()), [])
-    ),
-    rules=schema.list_schema(_RULE, max_length=500),
-)
+class _Model(_Section):
+    confidence_floor: float = Field(ge=0, le=1)
+    trust_model_exclusions: bool = False
+    strong_above_cents: int | None = Field(None, ge=0)
+    restricted_suppliers: dict[str, str] = {}
+
+
+class _Codes(_Section):
+    supplier_defect: _OneOrMore[_Code]
+    no_fault_found: list[_Code]
+    customer_induced: list[_Code]
+    install_error: list[_Code]
+    rolled_up_line: _OneOrMore[_Code]
+
+
+class _Findings(_Section):
+    doubts: list[_Phrase]
+    retractions: list[_Phrase] = []
+
+
+class _Claims(_Section):
+    paid_statuses: list[_Phrase] = Field(default_factory=lambda: _shipped_claims()["paid_statuses"])
+    unpaid_statuses: list[_Phrase] = Field(default_factory=lambda: _shipped_claims()["unpaid_statuses"])
+    left_out_types: list[_Phrase] = Field(default_factory=lambda: _shipped_claims()["left_out_types"])
+
+
+class _PolicyFile(_Section):
+    id: _Phrase
+    model: _Model
+    codes: _Codes
+    findings: _Findings
+    claims: _Claims = Field(default_factory=_Claims)
+    rules: list[_Rule] = Field(max_length=500)
+
+
+def earlier_policies() -> list[Policy]:
+    """SRA-2026 as earlier releases shipped it. Their decisions name these."""
+    return [load_policy(path) for path in sorted(bundled("policy", "earlier").iterdir())]
 
 
 def load_policy(path: Path | None = None) -> Policy:
     """The policy in `path`, or the shipped SRA-2026."""
-    path = path or bundled("policy", "sra-2026.toml")
+    path = path or _SHIPPED
     try:
         with path.expanduser().open("rb") as file:
             return parse_policy(file.read(_MAX_POLICY_BYTES + 1))
@@ -101,17 +117,19 @@ def load_policy(path: Path | None = None) -> Policy:
 def parse_policy(data: bytes) -> Policy:
     if len(data) > _MAX_POLICY_BYTES:
         raise ValueError("larger than 1 MiB")
-    written = SchemaValidator(_POLICY_FILE).validate_python(tomllib.loads(data.decode("utf-8-sig")))
-    model = written["model"]
+    written = _PolicyFile.model_validate(tomllib.loads(data.decode("utf-8-sig")))
+    model, claims = written.model, written.claims
+    codes: Any = written.codes.model_dump()
     return Policy(
-        id=written["id"],
+        id=written.id,
         sha256=hashlib.sha256(data).hexdigest(),
-        codebook=Codebook(written["codes"], **written["findings"]),
-        station=Station([_rule(rule) for rule in written["rules"]]),
-        confidence_floor=model["confidence_floor"],
-        trust_model_exclusions=model["trust_model_exclusions"],
-        strong_above_cents=model["strong_above_cents"],
-        restricted_suppliers=_restrictions(model["restricted_suppliers"]),
+        codebook=Codebook(codes, written.findings.doubts, written.findings.retractions),
+        eligibility=Eligibility(claims.paid_statuses, claims.unpaid_statuses, claims.left_out_types),
+        station=Station([_rule(rule) for rule in written.rules]),
+        confidence_floor=model.confidence_floor,
+        trust_model_exclusions=model.trust_model_exclusions,
+        strong_above_cents=model.strong_above_cents,
+        restricted_suppliers=_restrictions(model.restricted_suppliers),
     )
 
 
@@ -128,14 +146,7 @@ def _restrictions(written: dict[str, str]) -> dict[str, str | None]:
     return allowed
 
 
-def _rule(written: dict[str, Any]) -> Rule:
-    when = written["when"]
-    return Rule(
-        written["id"],
-        written["outcome"],
-        written["memo"],
-        tuple(when["register"]),
-        tuple(when["exclusion"]),
-        when["open_question"],
-        tuple(when["figure"]),
-    )
+def _rule(rule: _Rule) -> Rule:
+    when = rule.when
+    conditions = tuple(when.states), tuple(when.exclusion), when.open_question, tuple(when.figure)
+    return Rule(rule.id, rule.outcome, rule.memo, *conditions)

@@ -2,9 +2,8 @@
 
 import argparse
 import json
-from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, get_type_hints
 
 from pydantic import Field, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
@@ -14,8 +13,9 @@ from recoup.bundled import bundled
 from recoup.core.errors import RefusalReason
 from recoup.core.memo import MemoMessage
 from recoup.core.messages import Alert, Decision
+from recoup.core.packet import Agreement, ClaimLine
 from recoup.core.spend import Entry
-from recoup.intake.json_objects import object_of
+from recoup.intake.json_kinds import json_object
 from recoup.intake.reviews import ReviewInput, VerdictInput
 from recoup.intake.shapes import PacketInput, RegisterRowInput, WithdrawalInput
 
@@ -45,6 +45,8 @@ _MESSAGES: dict[str, Any] = {
     "spend": Annotated[Entry, Field(title="SpendEntry", description="One entry of the ledger, by its kind.")],
     "rejected-headers": RejectedHeaders,
 }
+# These also carry whichever optional fields their record states.
+_PUBLISHING_OPTIONS = {"DecisionLine": ClaimLine, "Terms": Agreement}
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -58,11 +60,21 @@ def generate() -> dict[str, str]:
 
 
 def _render(shape: Any) -> str:
-    core = object_of(shape) if is_dataclass(shape) else TypeAdapter(shape).core_schema
-    schema = _WithoutFieldTitles().generate(core)
+    schema = TypeAdapter(shape).json_schema(schema_generator=_WithoutFieldTitles)
+    for name, record in _PUBLISHING_OPTIONS.items():
+        if name in schema.get("$defs", ()):
+            schema["$defs"][name]["properties"] |= _options_schema(record)
     definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
     heading = {"$schema": GenerateJsonSchema.schema_dialect, "title": schema.pop("title")}
     return json.dumps(heading | schema | definitions, indent=2) + "\n"
+
+
+def _options_schema(record: Any) -> dict[str, Any]:
+    members = {name: get_type_hints(record)[name] for name in record._field_defaults}
+    schema = TypeAdapter(json_object("Options", members)).json_schema(
+        mode="serialization", schema_generator=_WithoutFieldTitles
+    )
+    return dict(schema["properties"])
 
 
 def main() -> None:

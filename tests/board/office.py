@@ -105,7 +105,7 @@ class Office:
         turn = Turn(self._table.get, POLICY)
         act(turn)
         turn.work_agenda()
-        writes, outputs, issued = turn.close()
+        writes, outputs, issued, _ = turn.close()
         self._table.update(writes)
         for each in issued:
             self.append("decisions", each.record)

@@ -11,8 +11,9 @@ from recoup.cli import check, verify
 from recoup.core.answer import Circumstances, answer
 from recoup.core.figure import compute_figure
 from recoup.core.offline import OfflineDesk
+from recoup.core.register import Standing
 from recoup.core.verification import Source, Verifier
-from recoup.core.versions import fingerprint, identify
+from recoup.core.versions import identify
 from recoup.intake.packets import read_packet
 from tests.simulation import inputs
 from tests.simulation.world import World
@@ -94,14 +95,14 @@ def gaps(found):
 
 
 def resealed(decision):
-    return decision | {"decision_id": identify(decision, fingerprint(decision))}
+    return decision | {"decision_id": identify(decision)}
 
 
 def forged(decision, source, register="active"):
     """What recoup would say of `source`, passed off as a version of `decision`."""
     other = event(source).packet
-    figure = compute_figure(other, POLICY.codebook)
-    fresh = answer(other, decision["packet_sha256"], figure, Circumstances(register), POLICY)
+    figure = compute_figure(other, POLICY)
+    fresh = answer(other, decision["packet_sha256"], figure, Circumstances(Standing(register)), POLICY)
     kept = ("version", "supersedes", "changes", "previously_drafted_cents")
     return resealed(fresh | {name: decision[name] for name in kept})
 
@@ -221,12 +222,45 @@ def test_a_change_to_any_field_is_caught_and_resealing_hides_only_what_is_declar
     }
 
 
-def test_a_missing_or_added_field_fails(issue):
+def test_a_missing_or_misplaced_field_fails(issue):
     [decision] = issue(MIXED)
     for name in decision:
         result = run([{key: value for key, value in decision.items() if key != name}])
         assert (result.exit_code, name in result.stderr) == (1, True)
-    assert fields([decision | {"approved_by": "finance"}]) == ["approved_by"]
+    assert fields([decision | {"reviewer": "finance"}]) == ["reviewer"]
+
+
+@pytest.mark.parametrize("seal", [dict, resealed])
+def test_a_later_releases_fields_are_passed_over_and_said_to_be(issue, seal):
+    [decision] = issue(MIXED)
+    decision["lines"][0]["weight_grams"] = 5
+    found = report([seal(decision | {"region": "north"})])
+    assert (found["ok"], "unknown_fields" in gaps(found)) == (True, True)
+    assert "recoverable_cents" in fields([seal(decision | {"recoverable_cents": 1})])
+
+
+def test_a_later_releases_rule_may_take_money_away_but_never_add_to_it(issue):
+    [decision] = issue(packet(line(), line("CLM-2"), line("CLM-3", finding="NFF")))
+    decision["lines"][1] |= {"exclusions": ["stolen_vehicle"], "counted": False, "recoverable_cents": 0}
+    found = report([decision | {"recoverable_cents": 24000}])
+    assert (found["ok"], "unknown_rules" in gaps(found)) == (True, True)
+    assert fields([decision]) == ["recoverable_cents"]
+    decision["lines"][2] |= {"exclusions": [], "counted": True, "recoverable_cents": 24000}
+    assert fields([decision]) == ["lines[2].recoverable_cents"]
+
+
+def test_the_facts_behind_a_question_are_read_from_its_fields(issue):
+    credited = packet(line(), line("CLM-2"), credits=[{"cents": 5}])
+    twin = packet(line(part="04420-A"), packet_id="SRP-2")
+    versions = issue(credited, twin, packet())
+    assert [asked(each) for each in versions] == [
+        [],
+        ["duplicate_claim"],
+        ["claims_dropped", "credits_dropped"],
+    ]
+    assert report(versions)["ok"]
+    versions[1]["open_questions"][0]["held_by"] = "SRP-7"
+    assert "open_questions[0].message" in fields(versions)
 
 
 def test_a_mismatch_names_the_packet_the_field_and_both_values(issue):

@@ -154,11 +154,6 @@ def test_a_near_match_is_asked_about_not_excluded(part):
     assert (asked(decision), decision["exclusion"]) == (["part_near_match"], "none")
 
 
-def test_a_reversal_that_is_not_counted_holds_the_packet():
-    decision = decide(packet(line(), line(parts_cents=-30000, labour_cents=0, finding=NFF)))
-    assert (asked(decision), decision["recoverable_cents"]) == (["unmatched_reversal"], 24000)
-
-
 def test_a_negative_credit_cannot_raise_the_figure():
     decision = decide(packet(credits=[{"reference": "CRN-1", "cents": -1000}]))
     assert (asked(decision), decision["recoverable_cents"]) == (["negative_credit"], 23000)

@@ -1,59 +1,11 @@
-import itertools
-import json
-
 import pytest
 
-from recoup.core.events import Origin, Reviewed, Upheld
-from recoup.core.register import RegisterRow
-from recoup.core.reviews import MAX_REVIEWS, ReviewRequest
-from recoup.core.stored import pack_event, unpack, unpack_event
-from recoup.core.turn import Turn
-from tests.support.packets import POLICY, SUPPLIER, asked, event, line, packet, reading, withdrawal
+from recoup.core.events import Upheld
+from recoup.core.reviews import MAX_REVIEWS
+from tests.support.office import Office
+from tests.support.packets import SUPPLIER, asked, line, packet, reading, withdrawal
 
 FREE = packet(line(), line("CLM-2", finding="shaft under drawing"))
-
-
-class Office:
-    """The decide step, with every event passed through its stored form."""
-
-    def __init__(self):
-        self.table, self.offsets, self.current, self.refusals = {}, itertools.count(), {}, []
-        self.set_register("active")
-
-    def set_register(self, state):
-        self._turn(lambda turn: turn.take_row(next(self.offsets), RegisterRow(SUPPLIER, state)))
-        return self.current.get("SRP-1")
-
-    def take(self, sent):
-        self._turn(lambda turn: turn.take_event(next(self.offsets), unpack_event(pack_event(sent))))
-        return self.current.get("SRP-1")
-
-    def send(self, source, read=None):
-        return self.take(event(source, next(self.offsets), read))
-
-    def origin(self):
-        return Origin("reviews", 0, next(self.offsets), 1_800_000_000_000, "{}")
-
-    def review(self, verdict, findings=None, answers=(), of=None, packet_id="SRP-1"):
-        aimed_at = (of or self.current[packet_id])["decision_id"]
-        request = ReviewRequest(
-            aimed_at, "Reviewer A", verdict, "why", list((findings or {}).items()), answers
-        )
-        self.last_review = Reviewed(SUPPLIER, packet_id, request, self.origin())
-        return self.take(self.last_review)
-
-    def _turn(self, act):
-        turn = Turn(self.table.get, POLICY)
-        act(turn)
-        turn.work_agenda()
-        writes, outputs, _ = turn.close()
-        self.table.update(writes)
-        for output in outputs:
-            if output.topic == "decisions":
-                decision = json.loads(output.value)
-                self.current[decision["packet_id"]] = decision
-            elif output.topic == "rejected":
-                self.refusals.append(unpack(output.value)[:2])
 
 
 @pytest.fixture

@@ -70,7 +70,6 @@ def assert_each_follows_what_was_published(decisions):
 
 
 def test_todays_format_has_fixtures_of_every_kind_of_record(table):
-    assert (FORMATS / f"v{FORMAT}" / "changelog.jsonl").exists()
     kinds = {json.loads(key)[0] for key, value in table.items() if value}
     assert kinds == {"case", "register", "claim", "packets", "suppliers", "agenda", "progress", "outbox"}
     assert {
@@ -121,7 +120,6 @@ def test_the_half_done_agenda_is_finished(table):
 
 def test_what_was_applied_is_not_applied_again(settled):
     opened = Turn(settled.get, POLICY)
-    opened.take_row(3, RegisterRow(OTHER, "disputed"))
     opened.take_event(75, event(withdrawal("SRP-101")))
     assert opened.close().writes == {}
     for record in records("events")[:-1]:

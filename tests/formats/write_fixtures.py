@@ -47,7 +47,7 @@ def write(folder):
     table, decisions, taken = {}, {}, events()
 
     def commit(opened):
-        writes, outputs, issued = opened.close()
+        writes, outputs, issued, _ = opened.close()
         table.update(writes)
         decisions.update({each.key: each.decision for each in issued})
         return outputs

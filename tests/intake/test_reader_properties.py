@@ -9,13 +9,13 @@ import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from recoup.intake.json_places import usual_spans
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_BYTES, Packet
 from recoup.intake import json_packet
 from recoup.intake.decoding import decode
 from recoup.intake.files import packet_sources
-from recoup.intake.json_places import usual_spans
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file, read_register_record
 from tests.support.packet_text import JSON, ROW, TEXT, changed, meaning, places, read

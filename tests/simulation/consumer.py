@@ -1,6 +1,5 @@
 """Reads the output topics as a customer would, and checks each promise at every record."""
 
-import re
 from collections import Counter, defaultdict
 
 import orjson
@@ -38,7 +37,10 @@ class Consumer:
             self._reached["duplicate output"] += 1
         elif output.topic == "alerts":
             assert self._bytes_named.get(message["decision_id"]), "an alert for no decision"
-            self._alerts[key, message["version"], message["decision_id"]].append(message["kind"])
+            if message["kind"] == "input_ignored":
+                assert message["revision"] == self.versions[key][message["version"] - 1]["revision"]
+            else:
+                self._alerts[key, message["version"], message["decision_id"]].append(message["kind"])
             self._reached[message["kind"]] += 1
         else:
             self._follow_versions(self.versions[key], message)
@@ -50,10 +52,11 @@ class Consumer:
         assert self.versions[key], f"{key} was lost"
         decision = self.versions[key][-1]
         questions, model = decision["open_questions"], decision["model"]
-        waits = [each["message"].lower() for each in questions if each["reason"] == "duplicate_claim"]
         return decision | {
             "asked": sorted({each["reason"] for each in questions}),
-            "waits_for": [re.search(r"srp-\d+", message)[0] for message in waits],
+            "waits_for": [
+                each["held_by"].lower() for each in questions if each["reason"] == "duplicate_claim"
+            ],
             "answer_serial": model and model["tokens"]["input"],
         }
 
@@ -83,6 +86,9 @@ class Consumer:
         supplier, packet_id = key
         lines = [line for line in decision["lines"] if line["counted"]]
         counted = {(supplier, line["claim"].lower(), line["part"].lower()) for line in lines}
+        counted |= {
+            (supplier, line["claim"].lower(), line["parts_cents"]) for line in lines
+        }  # under any part
         for claim, holder in list(self.holders.items()):
             if (claim[0], holder) == key and claim not in counted:
                 del self.holders[claim]

@@ -45,8 +45,7 @@ def expected(key, deliveries, rows, holders, policy_name):
     defects = [DEFECT, HOUSE_CODE] if policy_name.startswith("wider") else [DEFECT]
     counted = [line for line in current.lines if line.finding in defects and line.part != UNCOVERED_PART]
     uncoded = [line for line in current.lines if line.finding == HOUSE_CODE and line not in counted]
-    rivals = [holders.get((key[0], *_claim(line)), key[1]) for line in counted]
-    rivals = [holder for holder in rivals if holder != key[1]]
+    rivals = [holder for line in counted for holder in _other_holders(key, line, holders)[:1]]
     answer = _standing_answer(deliveries, current)
     sees_roll_up = bool(answer and answer.sees_roll_up)
     register = register_state(rows, *key, [line.part for line in current.lines])
@@ -56,6 +55,7 @@ def expected(key, deliveries, rows, holders, policy_name):
         "uncoded_finding": uncoded,
         "duplicate_claim": rivals,
         "claims_dropped": earlier_claims - set(map(_claim, current.lines)),
+        "credits_dropped": not current.credit_cents and any(each.credit_cents for each in replaced),
         "model_conflict": sees_roll_up and current.lines[0] in counted,
     }
     asked = sorted(reason for reason, is_open in questions.items() if is_open)
@@ -124,6 +124,12 @@ def _station(current, register, asked, figure, read_as_roll_up):
         (True, "SR-14", "DRAFT"),
     ]
     return next((rule, memo) for fires, rule, memo in rules if fires)
+
+
+def _other_holders(key, line, holders):
+    supplier, packet_id = key
+    claims = [(supplier, *_claim(line)), (supplier, line.claim.lower(), line.parts_cents)]
+    return [holders[claim] for claim in claims if holders.get(claim, packet_id) != packet_id]
 
 
 def _claim(line):

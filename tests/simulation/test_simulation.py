@@ -14,7 +14,15 @@ SITUATIONS = [
     *["claim handed over", "revived", "WITHDRAWN", "EV-1", "SR-14"],
     *[f"SR-{number}" for number in range(1, 10)],
     *["register_missing", "duplicate_claim", "claims_dropped", "uncoded_finding", "model_conflict"],
-    *["held", "released", "draft_withdrawn", "stranded", "over_recovered"],
+    *[
+        "held",
+        "released",
+        "draft_withdrawn",
+        "stranded",
+        "over_recovered",
+        "input_ignored",
+        "credits_dropped",
+    ],
 ]
 
 

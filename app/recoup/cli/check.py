@@ -1,6 +1,7 @@
 """`recoup check`: the stream's two steps, run over files."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -106,9 +107,9 @@ def _follow_plan(
 def parse_sources(
     sources: Iterable[Source], policy: Policy, refused: list[str]
 ) -> Iterator[Submitted | Withdrawn]:
-    offsets = count()
+    offsets, now_ms = count(), int(time.time() * 1000)
     for _, event in readable(
-        sources, lambda data: parse(data, Position(0, 0, next(offsets)), policy), refused
+        sources, lambda data: parse(data, Position(now_ms, 0, next(offsets)), policy), refused
     ):
         yield event
 

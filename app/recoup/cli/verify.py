@@ -22,7 +22,7 @@ from recoup.intake.decisions import read_decisions
 from recoup.intake.decoding import decode
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file
-from recoup.rulebook import load_policy
+from recoup.rulebook import earlier_policies, load_policy
 from recoup.settings import load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -35,6 +35,8 @@ _NOT_CHECKED = {
     "other_packets": "claims held by another packet, or dropped since an earlier one, are taken as declared",
     "earlier_version": "the version before is not in the file, so the link to it is taken as declared",
     "withdrawn_packet": "the withdrawn packet was not given, so its part and currency are taken as declared",
+    "unknown_fields": "fields that this release does not know were passed over",
+    "unknown_rules": "an exclusion or question is unknown to this release, so only the money was checked",
     "no_decision": "a packet was given that has no decision in the file",
 }
 _NEVER_CHECKED = "who issued these decisions, or whether later versions or other drafts exist elsewhere"
@@ -54,7 +56,7 @@ def command(
     """Check the DECISIONS file against the packets in these files or folders. `-` is standard input."""
     if decisions == Path("-") and decisions in inputs.paths:
         raise click.UsageError("standard input can hold the decisions or the packets, not both")
-    policies = [load_policy(path) for path in policy or (load_settings().policy,)]
+    policies = [load_policy(path) for path in policy or (load_settings().policy,)] + earlier_policies()
     rows = _read_register(register, inputs.options.encoding) if register else None
     sources = read_sources(inputs, besides=(decisions, register, *policy))
     records, refusals = read_decisions(decisions)

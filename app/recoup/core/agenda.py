@@ -41,8 +41,8 @@ class Agenda:
     def add_roll(self, supplier: str | None, roll: Key, forced: bool = False) -> None:
         self._push({"supplier": supplier, "items": [], "roll": roll, "page": 0, "forced": forced})
 
-    def add_everything(self) -> None:
-        self.add_roll(None, _SUPPLIERS, forced=True)
+    def add_everything(self, forced: bool) -> None:
+        self.add_roll(None, _SUPPLIERS, forced)
 
     def advance(self) -> Visit | None:
         """One bounded step, which may only turn a page."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from typing import cast
 
 from recoup.core.messages import Alert, Decision
 from recoup.core.money import format_money
@@ -46,6 +47,27 @@ def general_alert(kind: AlertKind, subject: str, message: str) -> Alert:
     }
 
 
+def ignored_alert(supplier: str, packet_id: str, origin: object, cause: str, last: Summary) -> Alert:
+    """`origin` names the record that changed nothing."""
+    revision = last.facts["revision"]
+    state = "withdrawn at" if last.facts["withdrawn"] else "at"
+    message = f"{packet_id}: {cause} was ignored, as the packet is {state} revision {revision}."
+    return general_alert("input_ignored", f"{origin} {last.decision_id}", message) | {
+        "packet_id": packet_id,
+        "supplier": supplier,
+        "decision_id": last.decision_id,
+        "version": last.version,
+        "revision": cast(int, revision),
+    }
+
+
+def stranded_cents(decision: Decision) -> int:
+    """Money, counted or pending, that a NO-MEMO will never draft."""
+    if decision["memo"] != "NO-MEMO":
+        return 0
+    return max(decision["recoverable_cents"], 0) + _pending_on_claims(decision)
+
+
 def _raised(decision: Decision, superseded: Summary | None) -> Iterator[tuple[AlertKind, str]]:
     memo, why, currency = decision["memo"], decision["why"], decision["currency"] or ""
     figure_cents = decision["recoverable_cents"]
@@ -56,7 +78,7 @@ def _raised(decision: Decision, superseded: Summary | None) -> Iterator[tuple[Al
         yield "released", f"no longer held. Now {why}"
     if memo == "HOLD":
         yield "held", why
-    if memo == "NO-MEMO" and (left_cents := max(figure_cents, 0) + _pending_on_claims(decision)):
+    if left_cents := stranded_cents(decision):
         left = format_money(left_cents, currency)
         yield "stranded", f"{left}, counted or pending, will not be drafted. {why}"
     if decision["outcome"] == "OVER-RECOVERED":

@@ -1,18 +1,22 @@
 """The answer for one packet in its circumstances: a decision that has no version or id yet."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from recoup.core import questions
 from recoup.core.evidence import EXCLUSION_ORDER, location, weigh
-from recoup.core.figure import ClaimKey, Figure
+from recoup.core.figure import Figure
 from recoup.core.guard import Screened, screen
+from recoup.core.kinds import options_of, published
 from recoup.core.messages import (
     Caution,
     Citation,
     Decision,
     DecisionLine,
+    Dropped,
     ModelReport,
+    NearRow,
     ProposalRecord,
     Question,
     Review,
@@ -20,32 +24,34 @@ from recoup.core.messages import (
 )
 from recoup.core.packet import Agreement, Packet
 from recoup.core.policy import Policy
-from recoup.core.questions import DroppedClaim
+from recoup.core.questions import Rival
 from recoup.core.reading import Proposal, Reading
-from recoup.core.reviews import rulings_of, standing_flags, with_status
+from recoup.core.register import Standing
+from recoup.core.reviews import is_judgement, standing_flags, with_status
 from recoup.core.station import WITHDRAWN, Facts, sign_of
-from recoup.core.vocabulary import Exclusion, RegisterState
+from recoup.core.vocabulary import Exclusion, QuestionReason
 from recoup.core.why import explain
 
 
 class Circumstances(NamedTuple):
-    """All that bears on a packet from outside it."""
+    """All that bears on a packet from outside it, besides what its figure was computed under."""
 
-    register: RegisterState | None
+    register: Standing
     reading: Reading | None = None
-    rivals: Mapping[ClaimKey, str] = {}  # the other packet that holds each contested claim
-    dropped: Sequence[DroppedClaim] = ()
-    reviews: Sequence[Review] = ()
+    rivals: Mapping[int, Rival] = {}  # by line
+    dropped: Mapping[QuestionReason, Dropped] = {}
 
 
 def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, policy: Policy) -> Decision:
-    """`figure` must be computed under the rulings of `around.reviews`."""
-    reading = around.reading
+    reading, (register, near_row) = around.reading, around.register
     screened = screen(reading.proposals if reading else (), packet.lines, policy.confidence_floor)
     evidence = weigh(packet, figure, screened.accepted, around.rivals, policy.trust_model_exclusions)
-    open_questions = _still_open(_packet_questions(packet, around) + evidence.questions, sha256, around)
+    asked = _packet_questions(packet, around) + _unknown_statuses(figure, policy) + evidence.questions
+    open_questions = [questions.flagged(review) for review in standing_flags(figure.rulings.reviews)] + [
+        each for each in asked if not (figure.rulings.answers(each) and is_judgement(each, evidence.lines))
+    ]
     exclusion, cited = _first_exclusion(evidence.lines)
-    facts = Facts(around.register, exclusion, bool(open_questions), sign_of(figure.recoverable_cents))
+    facts = Facts(register, exclusion, bool(open_questions), sign_of(figure.recoverable_cents))
     rule = policy.station.rule_for(facts)
     cited_claim = None if cited is None else packet.lines[cited].claim
     why = explain(
@@ -64,7 +70,7 @@ def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, p
             "outcome": rule.outcome,
             "memo": rule.memo,
             "rule": rule.id,
-            "register": around.register,
+            "register": register,
             "citation": _citation(packet, exclusion, cited),
             "why": why,
             "agreement": _terms(packet.agreement) if packet.agreement else None,
@@ -75,8 +81,9 @@ def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, p
             "model": _model_report(packet, reading, screened) if reading else None,
         }
     )
-    if around.reviews:
-        _add_reviews(decision, around.reviews)
+    if near_row:
+        _note_near_row(decision, near_row)
+    _add_reviews(decision, figure.rulings.reviews)
     return decision
 
 
@@ -133,28 +140,28 @@ def _blank(
     }
 
 
-def _still_open(asked: list[Question], sha256: str, around: Circumstances) -> list[Question]:
-    if not around.reviews:
-        return asked
-    # An answer to a repeat within the packet acts on the figure; it cannot free another packet's claim.
-    answered = {each for each in rulings_of(around.reviews, sha256).answered if each[0] != "duplicate_claim"}
-    flags = [questions.flagged(review) for review in standing_flags(around.reviews)]
-    return flags + [question for question in asked if (question["reason"], question["line"]) not in answered]
-
-
 def _add_reviews(decision: Decision, reviews: Sequence[Review]) -> None:
-    answered = decision["packet_sha256"], decision["rule"], decision["recoverable_cents"]
-    decision["reviews"] = with_status(reviews, *answered)
+    decision["reviews"] = with_status(reviews, decision)
     for review in decision["reviews"]:
-        if review["status"] == "standing":
+        about = f"The review by {review['reviewer']} ({review['verdict']}) lapsed"
+        if review["status"] == "lapsed":
+            decision["warnings"].append(_caution("review_lapsed", f"{about}: what it saw has changed."))
+        elif review["status"] == "standing":
             decision["grade"] = "reviewed"
-        elif review["status"] == "lapsed":
-            message = (
-                f"The review by {review['reviewer']} ({review['verdict']}) lapsed: what it saw has changed."
-            )
-            decision["warnings"].append(
-                {"reason": "review_lapsed", "message": message, "line": None, "claim": None}
-            )
+            if claims := ", ".join(each["claim"] for each in review["findings"] if each.get("lapsed")):
+                text = f"{about} for {claims}: what it saw has changed."
+                decision["warnings"].append(_caution("review_lapsed", text))
+
+
+def _note_near_row(decision: Decision, row: NearRow) -> None:
+    part = f", part {row['part']}," if row["part"] else ""
+    text = f"The register's row for {row['supplier']}{part} applies: it is spelt nearly as this packet is."
+    decision["near_row"] = row
+    decision["warnings"].append(_caution("register_near_match", text))
+
+
+def _caution(reason: str, message: str) -> Caution:
+    return {"reason": reason, "message": message, "line": None, "claim": None}
 
 
 def _first_exclusion(lines: Sequence[DecisionLine]) -> tuple[Exclusion, int | None]:
@@ -175,22 +182,33 @@ def _citation(packet: Packet, exclusion: Exclusion, cited: int | None) -> Citati
 
 
 def _terms(agreement: Agreement) -> Terms:
-    share = f"{agreement.share_pct:f}"
-    return {
+    terms: Terms = {
         "reference": agreement.reference,
-        "effective_from": agreement.effective_from.isoformat(),
-        "effective_to": agreement.effective_to.isoformat(),
-        "share_pct": share.rstrip("0").rstrip(".") if "." in share else share,
+        "effective_from": published(agreement.effective_from),
+        "effective_to": published(agreement.effective_to),
+        "share_pct": published(agreement.share_pct),
         "labour_recoverable": agreement.labour_recoverable,
         "notice_window_days": agreement.notice_window_days,
     }
+    return cast(Terms, terms | options_of(agreement))
 
 
 def _packet_questions(packet: Packet, around: Circumstances) -> list[Question]:
-    asked = [] if around.register else [questions.register_missing(packet)]
-    if around.dropped:
-        asked.append(questions.claims_dropped(around.dropped, packet))
-    return asked + [questions.negative_credit(c, packet.currency) for c in packet.credits if c.cents < 0]
+    return [
+        *([] if around.register.state else [questions.register_missing(packet)]),
+        *(questions.dropped(reason, lacking, packet) for reason, lacking in around.dropped.items()),
+        *(questions.negative_credit(each, packet.currency) for each in packet.credits if each.cents < 0),
+        *map(questions.unread_term, packet.unread_terms),
+    ]
+
+
+def _unknown_statuses(figure: Figure, policy: Policy) -> list[Question]:
+    claims: dict[str, set[str]] = defaultdict(set)
+    for working in figure.workings:
+        status = working.line.status
+        if status and working.is_live and not working.exclusions and not policy.eligibility.knows(status):
+            claims[status].add(working.line.claim)
+    return [questions.unknown_status(status, sorted(claims[status])) for status in sorted(claims)]
 
 
 def _packet_warnings(packet: Packet, reading: Reading | None) -> list[Caution]:
@@ -201,9 +219,7 @@ def _packet_warnings(packet: Packet, reading: Reading | None) -> list[Caution]:
     if reading and reading.status in ("failed", "partial"):
         unread = "any finding" if reading.status == "failed" else "every finding"
         message = f"The model did not read {unread} ({reading.detail}). Send the packet again to retry."
-        warnings.append(
-            {"reason": f"model_{reading.status}", "message": message, "line": None, "claim": None}
-        )
+        warnings.append(_caution(f"model_{reading.status}", message))
     return warnings
 
 

@@ -1,15 +1,42 @@
-"""Who holds each claim, so that none is ever inside two current DRAFT decisions."""
+"""Who holds each claim, so that none is ever inside two current DRAFT decisions.
 
-from collections.abc import Iterable
+A charge is also held under a twin key, of its date and amounts, which outlasts a change of part.
+"""
+
+from collections.abc import Iterable, Mapping
 
 from recoup.core.agenda import Agenda
 from recoup.core.case import Case
-from recoup.core.figure import ClaimKey
+from recoup.core.figure import Figure
 from recoup.core.names import fold
+from recoup.core.questions import Rival
 from recoup.core.state import Key, Roll, State, enrol, load_roll
+from recoup.core.working import ClaimKey, Working
 
 _PACKETS_PER_TASK = 64
-_MAX_REMEMBERED = 20_000
+_MAX_REMEMBERED = 40_000
+
+
+def twin_key(working: Working) -> ClaimKey:
+    """No folded part starts with a space."""
+    line = working.line
+    return working.key[0], f" {line.repair_date} {line.parts_cents} {line.labour_cents}"
+
+
+def counted_keys(figure: Figure) -> list[ClaimKey]:
+    counted = [working for working in figure.workings if working.counted]
+    keys = [each.key for each in counted] + [twin_key(each) for each in counted if each.is_live]
+    return list(dict.fromkeys(keys))
+
+
+def rivals_by_line(figure: Figure, holders: Mapping[ClaimKey, str]) -> dict[int, Rival]:
+    rivals = {}
+    for working in figure.workings if holders else ():
+        if working.counted and working.key in holders:
+            rivals[working.index] = Rival(holders[working.key])
+        elif working.counted and working.is_live and twin_key(working) in holders:
+            rivals[working.index] = Rival(holders[twin_key(working)], other_part=True)
+    return rivals
 
 
 class _Rolls(dict[ClaimKey, Roll]):
@@ -57,7 +84,7 @@ class Claims:
             self._rolls.enrol(claim, self._packet)
         # An upheld memo may have taken some back.
         held = {claim for claim in case.holding if self._holds(claim)}
-        kept = (claim for claim in counted if drafted_as or claim in held)
+        kept = (claim for claim in counted if (drafted_as and claim not in case.rivals) or claim in held)
         holding = list(dict.fromkeys([*kept, *(claim for claim in case.upheld if claim in held)]))
         changed_hands = sorted(held.symmetric_difference(holding))
         for claim in changed_hands:
@@ -83,6 +110,19 @@ class Claims:
         case.upheld = list(dict.fromkeys(case.upheld + drafted))
         self._rolls.store(taken_back)
         self._wake_others(taken_back, agenda)
+
+    def adopt_twins(self, case: Case, figure: Figure, packet_id: str) -> None:
+        """For a case that had none: hold the free twin of each claim that it holds, and on the same terms."""
+        holding, upheld = set(case.holding), set(case.upheld)
+        twins = {twin_key(each): each.key for each in figure.workings if each.is_live and each.key in holding}
+        free = [twin for twin in twins if "holder" not in self._rolls[twin]]
+        for twin in free:
+            self._rolls.enrol(twin, self._packet)
+            self._rolls[twin]["holder"] = packet_id
+        case.holding += free
+        case.counted += [] if case.standing_withdrawal() else free
+        case.upheld += [twin for twin in free if twins[twin] in upheld]
+        self._rolls.store(free)
 
     def _holds(self, claim: ClaimKey) -> bool:
         return fold(self._rolls[claim].get("holder", "")) == self._packet

@@ -3,52 +3,39 @@
 These are all that verification takes on trust. A new field of `Circumstances` is read here.
 """
 
-import re
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from recoup.core.answer import Circumstances
-from recoup.core.figure import ClaimKey
-from recoup.core.messages import Answered, Decision, ModelReport, Recoded, Review
+from recoup.core.messages import Answered, Decision, Dropped, ModelReport, NearRow, Recoded, Review
 from recoup.core.names import fold
-from recoup.core.questions import DroppedClaim
+from recoup.core.older_decisions import questions_of
+from recoup.core.questions import Rival
 from recoup.core.reading import Proposal, Reading, Tokens
-
-# Holders and dropped claims are published only in the words of questions.py. Whatever is read here is
-# worded again and compared, so a misreading can only be a mismatch.
-_DROPPED = re.compile(r"This submission lacks (.*), worth (-?)\D{1,4}(\d[\d,.]{0,30}), which an ", re.DOTALL)
+from recoup.core.register import Standing
 
 
 def declared_circumstances(decision: Decision) -> Circumstances:
-    reading = _reading(decision["model"]) if decision["model"] else None
+    asked, own_id, near_row = questions_of(decision), fold(decision["packet_id"]), decision.get("near_row")
+    rivals = {
+        line: Rival(each["held_by"], each.get("other_part", False))
+        for each in asked
+        if (line := each["line"]) is not None and fold(each.get("held_by", own_id)) != own_id
+    }
     return Circumstances(
-        decision["register"], reading, declared_rivals(decision), _dropped(decision), _reviews(decision)
+        Standing(decision["register"], near_row and _ordered(NearRow, near_row)),
+        _reading(decision["model"]) if decision["model"] else None,
+        rivals,
+        {each["reason"]: _ordered(Dropped, each["dropped"]) for each in asked if "dropped" in each},
     )
 
 
-def declared_rivals(decision: Decision) -> dict[ClaimKey, str]:
-    rivals = {}
+def declared_arrival(decision: Decision) -> date:
     for question in decision["open_questions"]:
-        index = question["line"]
-        if (
-            question["reason"] == "duplicate_claim"
-            and index is not None
-            and 0 <= index < len(decision["lines"])
-        ):
-            line = decision["lines"][index]
-            words = question["message"].removeprefix(f"{line['claim']}: packet ")
-            holder = words.rpartition(f" already holds this claim for part {line['part']}. ")[0]
-            if holder and fold(holder) != fold(decision["packet_id"]):
-                rivals[fold(line["claim"]), fold(line["part"])] = holder
-    return rivals
-
-
-def _dropped(decision: Decision) -> list[DroppedClaim]:
-    """One entry stands for them all: the question gives only their names and their joint worth."""
-    for question in decision["open_questions"]:
-        if question["reason"] == "claims_dropped" and (found := _DROPPED.match(question["message"])):
-            names, sign, amount = found.groups()
-            return [DroppedClaim(names, int(sign + re.sub(r"\D", "", amount)))]
-    return []
+        with suppress(KeyError, ValueError):
+            return date.fromisoformat(question["arrived"])
+    return date.max
 
 
 def _reading(report: ModelReport) -> Reading:
@@ -71,17 +58,17 @@ def _reading(report: ModelReport) -> Reading:
     )
 
 
-def _reviews(decision: Decision) -> list[Review]:
-    """With their fields in the published order, which the id depends on."""
-
-    def ordered(shape: type, record: Any) -> Any:
-        return {name: record[name] for name in shape.__annotations__}
-
+def declared_reviews(decision: Decision) -> list[Review]:
     return [
-        ordered(Review, review)
+        _ordered(Review, review)
         | {
-            "findings": [ordered(Recoded, each) for each in review["findings"]],
-            "answers": [ordered(Answered, each) for each in review["answers"]],
+            "findings": [_ordered(Recoded, each) for each in review["findings"]],
+            "answers": [_ordered(Answered, each) for each in review["answers"]],
         }
         for review in decision["reviews"]
     ]
+
+
+def _ordered(shape: type, record: Any) -> Any:
+    """With its fields in the published order, which the id depends on."""
+    return {name: record[name] for name in shape.__annotations__ if name in record}

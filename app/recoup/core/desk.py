@@ -5,33 +5,30 @@ The worker, `recoup check` and the fault simulation all run this one class.
 
 import hashlib
 from datetime import UTC, datetime
-from functools import cache
 from typing import NamedTuple
 
 import orjson
 
 from recoup.core.agenda import Agenda, Visit
-from recoup.core.alerts import alerts_for
+from recoup.core.alerts import alerts_for, ignored_alert
 from recoup.core.answer import Circumstances, answer, withdrawn_answer
 from recoup.core.case import Case, Position, Submitted, Withdrawn
-from recoup.core.claims import Claims
+from recoup.core.claims import Claims, counted_keys, rivals_by_line
 from recoup.core.errors import Refusal
 from recoup.core.events import Reviewed, Upheld
-from recoup.core.figure import ClaimKey, compute_figure
+from recoup.core.figure import Figure, compute_figure
 from recoup.core.headline import Headline, headline_of
 from recoup.core.messages import Alert, Decision
 from recoup.core.names import fold
 from recoup.core.packet import Packet, Withdrawal
 from recoup.core.policy import Policy
-from recoup.core.questions import DroppedClaim
-from recoup.core.register import RegisterRow, state_for
-from recoup.core.reviews import admit, make_room, rulings_of
-from recoup.core.state import Key, State, enrol, load_roll
+from recoup.core.register import Register, RegisterRow
+from recoup.core.reviews import admit, make_room
+from recoup.core.rulings import rulings_of
+from recoup.core.state import State, append_to
 from recoup.core.stored import pack_case, unpack_case
 from recoup.core.versions import next_version
-from recoup.core.vocabulary import RegisterState
-
-MAX_RIVALS_NAMED = 20
+from recoup.core.working import ClaimKey
 
 PacketKey = tuple[str, str]  # folded supplier and packet id
 
@@ -50,6 +47,11 @@ class Issued(NamedTuple):
         """Parsed at each use."""
         decision: Decision = orjson.loads(self.record)
         return decision
+
+
+class Ignored(NamedTuple):
+    key: PacketKey
+    alert: Alert
 
 
 class _Answer(NamedTuple):
@@ -74,38 +76,39 @@ class Desk:
     def __init__(self, state: State, agenda: Agenda, policy: Policy) -> None:
         self._state, self._agenda, self._policy = state, agenda, policy
         self._queued_suppliers: set[str] = set()
-        self._row_state = cache(lambda row: state.get(("register", *row)))
+        self._register = Register(state)
 
     def file_row(self, row: RegisterRow) -> None:
         """Store a register row and queue the packets that it may touch."""
-        key = ("register", *row.key)
-        if self._state.get(key) == row.register:
+        if not self._register.file(row):
             return
-        # A deletion is stored as null: compaction drops tombstones, and an old local copy would miss it.
-        self._state.put(key, row.register)
-        self._row_state.cache_clear()
-        supplier, _, packet = row.key
-        if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
-            return
-        if packet:
-            self._agenda.add_packets(supplier, [packet])
-        else:
-            self._queued_suppliers.add(supplier)
-            self._agenda.add_roll(supplier, ("packets", supplier))
+        for supplier in self._register.suppliers_like(row.supplier):
+            if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
+                continue
+            if row.packet_id:
+                self._agenda.add_packets(supplier, [fold(row.packet_id)])
+            else:
+                self._queued_suppliers.add(supplier)
+                self._agenda.add_roll(supplier, ("packets", supplier))
 
-    def receive(self, event: Submitted | Withdrawn) -> Issued | None:
+    def receive(self, event: Submitted | Withdrawn) -> Issued | Ignored | None:
         key = packet_key(event)
         stored = self._state.read(("case", *key))
-        case = unpack_case(stored) if stored else self._open_case(key)
+        case = self._load(key, stored) if stored else self._open_case(key)
         before = stored and _evidence(case)
         if isinstance(event, Submitted):
-            case.submit(event, self._policy.codebook)
+            self._register.note_supplier(event.packet.supplier)
+            case.submit(event, self._policy)
         else:
             case.withdraw(event)
         # A repeat or a replay is not a reason to apply a newer policy: `redecide` is.
         is_repeat = before and before == _evidence(case)
         issued = None if is_repeat else self._decide(key, case, event.position)
         self._save(key, case, stored)
+        if issued is None and case.last and (what := case.overruled(event)):
+            named = event.packet if isinstance(event, Submitted) else event.withdrawal
+            origin = event.position[:], event.sha256
+            return Ignored(key, ignored_alert(named.supplier, named.packet_id, origin, what, case.last))
         return issued
 
     def review(self, event: Reviewed) -> Issued | None:
@@ -140,7 +143,7 @@ class Desk:
         stored = self._state.read(("case", *packet_key(event)))
         if stored is None:
             raise Refusal("unknown_packet", f"{event.supplier} has no packet {event.packet_id}")
-        return unpack_case(stored), stored
+        return self._load(packet_key(event), stored), stored
 
     def work(self) -> Issued | None:
         """One step of the agenda, which must not be empty."""
@@ -152,7 +155,7 @@ class Desk:
         stored = self._state.read(("case", *key))
         if stored is None:
             return None
-        case = unpack_case(stored)
+        case = self._load(key, stored)
         if not self._is_touched(visit, case):
             return None
         issued = self._decide(key, case, None)
@@ -164,7 +167,7 @@ class Desk:
             return False
         return (
             visit.forced
-            or self._register(case.current.packet) != case.last.facts["register"]
+            or self._register.standing(case.current.packet).state != case.last.facts["register"]
             or Claims(self._state, visit.supplier, visit.packet).rivals(case.counted) != case.rivals
         )
 
@@ -175,7 +178,7 @@ class Desk:
         drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
         claims.settle(case, counted, drafted_as, self._agenda)
         superseded = case.last
-        summary = next_version(decision, superseded, sorted(set(case.rivals.values()))[:MAX_RIVALS_NAMED])
+        summary = next_version(decision, superseded)
         if summary is None:
             return None
         case.last = summary
@@ -194,27 +197,32 @@ class Desk:
             decision = withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy)
             return _Answer(decision, [], {})
         assert current, "a case with no packet is always withdrawn"
-        figure = compute_figure(current.packet, policy.codebook, rulings_of(case.reviews, current.sha256))
-        counted = list(dict.fromkeys(working.key for working in figure.workings if working.counted))
-        rivals = claims.rivals(counted)
-        dropped = [DroppedClaim(each.claim, each.worth_cents) for each in case.dropped_claims()]
-        around = Circumstances(self._register(current.packet), current.reading, rivals, dropped, case.reviews)
-        return _Answer(answer(current.packet, current.sha256, figure, around, policy), counted, rivals)
+        figure = self._figure(case, current)
+        counted = counted_keys(figure)
+        holders = claims.rivals(counted)
+        standing = self._register.standing(current.packet)
+        around = Circumstances(standing, current.reading, rivals_by_line(figure, holders), case.dropped())
+        return _Answer(answer(current.packet, current.sha256, figure, around, policy), counted, holders)
 
-    def _register(self, packet: Packet) -> RegisterState | None:
-        return state_for(packet, self._row_state)
+    def _figure(self, case: Case, current: Submitted) -> Figure:
+        rulings = rulings_of(case.reviews, current.packet.lines, current.sha256)
+        return compute_figure(current.packet, self._policy, rulings, current.arrived)
 
     def _open_case(self, key: PacketKey) -> Case:
         supplier, packet = key
         if self._state.read(("packets", supplier)) is None:
-            self._enrol(("suppliers",), supplier)
-        self._enrol(("packets", supplier), packet)
+            append_to(self._state, ("suppliers",), supplier)
+        append_to(self._state, ("packets", supplier), packet)
         return Case()
 
-    def _enrol(self, key: Key, item: str) -> None:
-        roll = load_roll(self._state, key)
-        enrol(self._state, key, roll, item)
-        self._state.put(key, roll)
+    def _load(self, key: PacketKey, stored: bytes) -> Case:
+        case = unpack_case(stored)
+        if case.unindexed and (current := case.current):
+            self._register.note_supplier(current.packet.supplier)
+            Claims(self._state, *key).adopt_twins(case, self._figure(case, current), current.packet.packet_id)
+            case.unindexed = False
+            self._save(key, case, stored)
+        return case
 
     def _save(self, key: PacketKey, case: Case, stored: bytes | None) -> None:
         record = pack_case(case)
@@ -223,6 +231,9 @@ class Desk:
 
 
 def _evidence(case: Case) -> object:
-    current = case.current
-    dropped = [(each.claim, each.worth_cents) for each in case.dropped_claims()]
-    return current and (current.sha256, current.reading), case.standing_withdrawal(), dropped
+    if (current := case.current) is None:
+        return case.standing_withdrawal(), None
+    days = (day for line in current.packet.lines for day in (line.repair_date, line.notified_date) if day)
+    arrived = current.arrived
+    ahead = sum(day > arrived for day in days)  # the same bytes, sent on a later day, may have fewer
+    return case.standing_withdrawal(), current.sha256, current.reading, case.dropped(), ahead

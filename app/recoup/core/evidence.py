@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
-from typing import NamedTuple, get_args
+from typing import NamedTuple, cast, get_args
 
 from recoup.core import questions
-from recoup.core.figure import ClaimKey, Figure, Working
+from recoup.core.figure import Figure
+from recoup.core.kinds import options_of
 from recoup.core.messages import Caution, DecisionLine, Location, Question
 from recoup.core.packet import Packet, Place
+from recoup.core.questions import Rival
 from recoup.core.reading import Proposal
 from recoup.core.rollups import roll_up_sign
 from recoup.core.vocabulary import Basis, LineExclusion
+from recoup.core.working import Working
 
 EXCLUSION_ORDER: tuple[LineExclusion, ...] = get_args(LineExclusion)
 
@@ -28,28 +31,32 @@ def weigh(
     packet: Packet,
     figure: Figure,
     accepted: Mapping[int, Proposal],
-    rivals: Mapping[ClaimKey, str],
+    rivals: Mapping[int, Rival],
     trust_model: bool,
 ) -> Evidence:
-    """`rivals` names the other packet that holds each contested claim."""
+    """`rivals` names the other packet that holds the claim of each contested line."""
     evidence = Evidence([], [], [])
     agreement, period = packet.agreement, packet.period
     window_days = agreement.notice_window_days if agreement else None
     for working in figure.workings:
-        proposal = accepted.get(working.index)
-        read_exclusion = _read_exclusion(working, proposal)
+        proposal, charge = accepted.get(working.index), working.charge or working
+        read_exclusion = _read_exclusion(charge, accepted.get(charge.index))
         trusted = trust_model and read_exclusion is not None
         evidence.lines.append(_line(working, window_days, proposal, read_exclusion, trusted))
-        for reason in working.unsettled:
-            if not (trusted and reason == "uncoded_finding"):
+        for reason in () if working.charge else working.unsettled:  # its charge asks for both
+            if reason == "future_date":
+                evidence.questions.append(questions.future_date(working, figure.arrived))
+            elif reason != "unmatched_reversal" and not (trusted and reason == "uncoded_finding"):
                 evidence.questions.append(questions.unsettled(reason, working, agreement, proposal))
+        if working.stray:
+            evidence.questions.append(questions.unmatched_reversal(working))
         if sign := _unmarked_roll_up(working):
             evidence.questions.append(questions.possible_roll_up(working, sign))
-        if working.counted and working.key in rivals:
-            evidence.questions.append(questions.held_elsewhere(working, rivals[working.key]))
+        if working.index in rivals:
+            evidence.questions.append(questions.held_elsewhere(working, rivals[working.index]))
         if proposal:
             _note_disagreement(evidence, working, proposal)
-        if period and not period.first <= working.line.repair_date <= period.last:
+        if period and not working.charge and not period.first <= working.line.repair_date <= period.last:
             text = f"the repair on {working.line.repair_date} is outside the claim period."
             evidence.warnings.append(_caution(working, "outside_claim_period", text))
     return evidence
@@ -84,6 +91,8 @@ def _agrees(working: Working, proposal: Proposal) -> bool:
 def _note_disagreement(evidence: Evidence, working: Working, proposal: Proposal) -> None:
     if working.coding.code is None or _agrees(working, proposal):
         return
+    if working.charge and working.code is None and proposal.finding != "rolled_up_line":
+        return  # the code is its charge's, and was never its own to disagree with
     if working.counted and proposal.finding == "rolled_up_line":
         evidence.questions.append(questions.model_conflict(working, proposal))
     else:
@@ -106,7 +115,7 @@ def _line(
     read_exclusion: LineExclusion | None,
     trusted: bool,
 ) -> DecisionLine:
-    claim, repaired, part, parts_cents, labour_cents, notified, finding, place = working.line
+    claim, repaired, part, parts_cents, labour_cents, notified, finding, place, *_ = working.line
     exclusions = [*working.exclusions]
     if read_exclusion:
         exclusions.append(read_exclusion)
@@ -115,7 +124,7 @@ def _line(
     if len(exclusions) > 1:
         exclusions.sort(key=EXCLUSION_ORDER.index)
     pending = not (working.counted or working.exclusions or trusted)
-    return {
+    line: DecisionLine = {
         "index": working.index,
         "claim": claim,
         "part": part,
@@ -138,6 +147,9 @@ def _line(
         "source": location(place),
         "quote": place.quote if exclusions else None,
     }
+    if working.charge:
+        line["reverses"] = working.charge.index
+    return cast(DecisionLine, line | options_of(working.line))
 
 
 def _caution(working: Working, reason: str, text: str) -> Caution:

@@ -5,11 +5,10 @@ A chain may have gaps, as `check --json` and `tail --from-end` leave, and a reco
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from recoup.core.declared import declared_rivals
-from recoup.core.desk import MAX_RIVALS_NAMED
 from recoup.core.differences import ABSENT, Difference, differences
 from recoup.core.messages import Decision
 from recoup.core.names import fold
+from recoup.core.older_decisions import questions_of
 from recoup.core.versions import Summary, next_version
 
 Finding = tuple[Decision, Difference]
@@ -47,8 +46,8 @@ def _link(before: Decision, decision: Decision) -> Iterator[Difference]:
     last = _summary(before)._replace(decision_id=before["decision_id"], version=before["version"])
     if before["memo"] != "DRAFT":
         last = last._replace(drafted_cents=before["previously_drafted_cents"])
-    reissued = decision.copy()
-    if next_version(reissued, last, _rival_packets(decision)) is None:
+    reissued = _reissuable(decision)
+    if next_version(reissued, last) is None:
         yield Difference("version", f"none after {before['version']}: nothing changed", decision["version"])
     for name in _FIRST:
         yield from differences(reissued.get(name), decision.get(name), name)
@@ -89,10 +88,10 @@ def _silently_dropped(versions: Sequence[Decision]) -> Iterator[Finding]:
 
 
 def _summary(decision: Decision) -> Summary:
-    summary = next_version(decision.copy(), None, _rival_packets(decision))
+    summary = next_version(_reissuable(decision), None)
     assert summary, "a first version is always news"
     return summary
 
 
-def _rival_packets(decision: Decision) -> list[str]:
-    return sorted(set(declared_rivals(decision).values()))[:MAX_RIVALS_NAMED]
+def _reissuable(decision: Decision) -> Decision:
+    return decision | {"open_questions": questions_of(decision)}

@@ -68,6 +68,22 @@ class DecisionLine(TypedDict):
     basis: Basis
     source: Location
     quote: str | None  # the whole line, where it has an exclusion
+    reverses: NotRequired[int]  # the index of the charge whose standing this reversal takes
+
+
+class Dropped(TypedDict):
+    """What an earlier submission at the same revision had. `names` are the first fifty."""
+
+    names: list[str]
+    count: int
+    cents: int
+
+
+class NearRow(TypedDict):
+    """A register row that stops the packet though it spells a name another way. Names are in lower case."""
+
+    supplier: str
+    part: str | None
 
 
 class Question(TypedDict):
@@ -77,6 +93,10 @@ class Question(TypedDict):
     message: str
     line: int | None
     claim: str | None
+    held_by: NotRequired[str]  # the other packet that holds the claim
+    other_part: NotRequired[bool]  # it does so under another part, with the same date and amounts
+    dropped: NotRequired[Dropped]
+    arrived: NotRequired[str]  # the day of arrival, which a date lies after
 
 
 class Caution(TypedDict):
@@ -146,9 +166,14 @@ class ModelReport(TypedDict):
 
 
 class Recoded(TypedDict):
+    """A reviewer's finding for a line. Once it has `lapsed`, `line` is where that line last stood."""
+
     line: int
     claim: str
     finding: FindingClass
+    part: NotRequired[str]
+    about: NotRequired[list[str]]  # a hash of the facts that the reviewer saw
+    lapsed: NotRequired[bool]
 
 
 class Answered(TypedDict):
@@ -156,6 +181,8 @@ class Answered(TypedDict):
 
     question: Judgement
     line: int | None
+    about: NotRequired[list[str]]  # hashes of the line's facts, or of the questions, that the reviewer saw
+    lapsed: NotRequired[bool]
 
 
 class Review(TypedDict):
@@ -226,6 +253,7 @@ class Decision(TypedDict):
     reviews: list[Review]
     policy: PolicyStamp
     packet_sha256: str
+    near_row: NotRequired[NearRow]
 
 
 class Alert(TypedDict):
@@ -243,3 +271,4 @@ class Alert(TypedDict):
     currency: str | None
     recoverable_cents: int | None
     pending_cents: int | None
+    revision: NotRequired[int]  # the packet's current one, on `input_ignored`

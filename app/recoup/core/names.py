@@ -3,6 +3,10 @@
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
+from string import ascii_lowercase
+
+from anyascii import anyascii
 
 # Invisible marks that mail and spreadsheets leave inside words.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
@@ -10,6 +14,8 @@ PLAIN_DASHES = dict.fromkeys("‐‑‒–—―−", "-")
 _DASHES = str.maketrans(PLAIN_DASHES)
 _MAX_FOLDED_CHARS = 400
 _WORD = re.compile(r"[^\W_]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 
 
 def plain(text: str) -> str:
@@ -35,3 +41,19 @@ def loose_forms(part: str) -> set[str]:
     """Two part numbers that share a form differ only by leading zeros, spaces or punctuation."""
     words = _WORD.findall(fold(part))
     return {"".join(words).lstrip("0"), "".join(word.lstrip("0") for word in words)} - {""}
+
+
+@lru_cache(maxsize=4096)
+def near_forms(name: str) -> tuple[str, ...]:
+    """Names that share one differ only as `loose_forms` allows, or in letters outside ASCII.
+
+    Such letters get typed without their accent, spelt out, lost or garbled. Stored keys derive from this.
+    """
+    written = plain(name).lower()
+    spellings = {name, anyascii(written), anyascii(written.translate(_SPELT_OUT))}
+    runs = _NOT_ASCII.findall(written)
+    if 0 < 2 * len("".join(runs)) <= len(written):  # or all names in another script would be alike
+        spellings.add(_NOT_ASCII.sub("", written))
+        if len(runs) == 1 and not (len(runs[0]) == 1 and "LATIN" in unicodedata.name(runs[0], "")):
+            spellings.update(_NOT_ASCII.sub(letter, written) for letter in ascii_lowercase)
+    return tuple(sorted({form[:_MAX_FOLDED_CHARS] for each in spellings for form in loose_forms(each)}))

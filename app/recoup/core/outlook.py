@@ -32,6 +32,7 @@ class Outlook:
         if self._marks is None:
             self._marks = self._count(list(range(len(self._packet.lines))))
             self._marks[_QUESTION] += sum(credit.cents < 0 for credit in self._packet.credits)
+            self._marks[_QUESTION] += len(self._packet.unread_terms)
         before = self._answer(self._marks)
         lines = [line for line, proposal in accepted.items() if overrides(proposal, self._accepted.get(line))]
         self._marks.subtract(self._count(lines))

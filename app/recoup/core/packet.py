@@ -2,7 +2,9 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from recoup.core.kinds import Kind
 
 MAX_PACKET_BYTES = 4 * 1024 * 1024
 MAX_PACKET_LINES = 10_000
@@ -26,30 +28,32 @@ class Place(NamedTuple):
 
 
 class Agreement(NamedTuple):
-    reference: str | None
-    effective_from: date
-    effective_to: date
-    share_pct: Decimal
-    labour_recoverable: bool
-    notice_window_days: int
-    covered_parts: tuple[str, ...]
+    reference: Annotated[str | None, Kind.NAME]
+    effective_from: Annotated[date, Kind.DAY]
+    effective_to: Annotated[date, Kind.DAY]
+    share_pct: Annotated[Decimal, Kind.PERCENT]
+    labour_recoverable: Annotated[bool, Kind.YES_OR_NO]
+    notice_window_days: Annotated[int, Kind.DAYS]
+    covered_parts: Annotated[tuple[str, ...], Kind.NAMES]
     labour_term: Place
 
 
 class ClaimLine(NamedTuple):
-    claim: str
-    repair_date: date
-    part: str
-    parts_cents: int
-    labour_cents: int
-    notified_date: date | None
-    finding: str
+    claim: Annotated[str, Kind.NAME]
+    repair_date: Annotated[date, Kind.EVENT_DAY]
+    part: Annotated[str, Kind.NAME]
+    parts_cents: Annotated[int, Kind.CENTS]
+    labour_cents: Annotated[int, Kind.CENTS]
+    notified_date: Annotated[date | None, Kind.EVENT_DAY]
+    finding: Annotated[str, Kind.PROSE]
     place: Place
+    status: Annotated[str | None, Kind.LABEL] = None
+    claim_type: Annotated[str | None, Kind.LABEL] = None
 
 
 class Credit(NamedTuple):
-    reference: str | None
-    cents: int  # signed as written
+    reference: Annotated[str | None, Kind.NAME]
+    cents: Annotated[int, Kind.CENTS]  # signed as written
 
 
 class Period(NamedTuple):
@@ -66,20 +70,25 @@ class Oddity(NamedTuple):
 
 
 class Packet(NamedTuple):
-    supplier: str
-    packet_id: str
-    part: str
-    currency: str
+    """One supplier's claims for one part and period, with the agreement and the credits already received."""
+
+    supplier: Annotated[str, Kind.NAME]
+    packet_id: Annotated[str, Kind.NAME]
+    part: Annotated[str, Kind.NAME]
+    currency: Annotated[str, Kind.CURRENCY]
     period: Period | None
     agreement: Agreement | None
     lines: tuple[ClaimLine, ...]
     credits: tuple[Credit, ...]
-    revision: int = 0
-    commodity: str | None = None
+    revision: Annotated[int, Kind.REVISION] = 0
+    commodity: Annotated[str | None, Kind.NAME] = None
     oddities: tuple[Oddity, ...] = ()
+    unread_terms: tuple[str, ...] = ()  # phrases for what could change the money and was not applied
 
 
 class Withdrawal(NamedTuple):
-    supplier: str
-    packet_id: str
-    revision: int | None = None  # None: whichever revision was current when this was sent
+    """Withdraws a packet: its current revision, unless one is given."""
+
+    supplier: Annotated[str, Kind.NAME]
+    packet_id: Annotated[str, Kind.NAME]
+    revision: Annotated[int | None, Kind.REVISION] = None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from recoup.core.codes import Codebook
+from recoup.core.eligibility import Eligibility
 from recoup.core.station import Station
 
 
@@ -11,6 +12,7 @@ class Policy(NamedTuple):
     id: str
     sha256: str
     codebook: Codebook
+    eligibility: Eligibility
     station: Station
     confidence_floor: float
     trust_model_exclusions: bool

@@ -5,23 +5,31 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from recoup.core.figure import Working
-from recoup.core.messages import Question, Review
+from recoup.core.messages import Dropped, Question, Review
 from recoup.core.money import format_money
 from recoup.core.packet import Agreement, Credit, Packet
 from recoup.core.reading import Proposal
 from recoup.core.vocabulary import QuestionReason
+from recoup.core.working import Working
 
-_MAX_NAMED_CLAIMS = 50
+_MAX_NAMED = 50
 _MAX_SHOWN_CHARS = 80
 _LAST_DAY = date.max.toordinal()
 _SPLIT = "Split it by claim in a higher revision, or say in a review that it is one claim."
 _RESEND = "and send the packet again"
 
 
-class DroppedClaim(NamedTuple):
-    claim: str
-    worth_cents: int
+class Rival(NamedTuple):
+    packet_id: str
+    other_part: bool = False
+
+
+def dropped_of(items: Sequence[tuple[str, int]]) -> Dropped | None:
+    """Each item is a name and its cents."""
+    if not items:
+        return None
+    names = [name for name, _ in items[:_MAX_NAMED]]
+    return {"names": names, "count": len(items), "cents": sum(cents for _, cents in items)}
 
 
 @lru_cache(maxsize=4096)
@@ -57,10 +65,10 @@ def unsettled(
                 f"repeats an earlier line for part {line.part} that was not fully reversed. "
                 f"Remove one, or add the reversal, {_RESEND}."
             )
-        case "unmatched_reversal":
+        case "review_lapsed":
             text = (
-                "this reversal is not counted while the charge that it reverses is. "
-                f"Give both the same finding, part and dates {_RESEND}."
+                "a reviewer excluded this line, and its facts have changed since. "
+                "Recode it in a review, or say there that its own code stands."
             )
         case _:
             raise ValueError(f"{reason} does not keep a line out of the figure")
@@ -77,12 +85,39 @@ def model_conflict(working: Working, proposal: Proposal) -> Question:
     return _about(working, "model_conflict", text)
 
 
-def held_elsewhere(working: Working, holder: str) -> Question:
+def future_date(working: Working, arrived: date) -> Question:
+    line = working.line
+    what, day = ("repair", line.repair_date) if line.repair_date > arrived else ("notice", line.notified_date)
+    text = f"the {what} is dated {day}, after the packet arrived. Correct the date {_RESEND}."
+    return _about(working, "future_date", text) | {"arrived": arrived.isoformat()}
+
+
+def unmatched_reversal(working: Working) -> Question:
+    if working.counted:
+        fault = "this reversal counts, but has the part and amount of a charge that does not"
+    else:
+        fault = "this reversal is left out, and no one charge in the packet accounts for it"
     text = (
-        f"packet {holder} already holds this claim for part {working.line.part}. "
-        "Withdraw one packet, or send a higher revision of one without the claim."
+        f"{fault}. Give it the claim id, amounts and dates of its charge {_RESEND}, "
+        "or say in a review that it is right as it stands."
     )
-    return _about(working, "duplicate_claim", text)
+    return _about(working, "unmatched_reversal", text)
+
+
+def held_elsewhere(working: Working, rival: Rival) -> Question:
+    if rival.other_part:
+        text = (
+            f"packet {rival.packet_id} already holds this claim, with the same repair date and amounts, "
+            "under another part. If the part was corrected, withdraw that packet or send a higher revision "
+            "of it without the claim. If two parts failed, say so in a review."
+        )
+    else:
+        text = (
+            f"packet {rival.packet_id} already holds this claim for part {working.line.part}. "
+            "Withdraw one packet, or send a higher revision of one without the claim."
+        )
+    question = _about(working, "duplicate_claim", text)
+    return question | {"held_by": rival.packet_id, "other_part": rival.other_part}
 
 
 def register_missing(packet: Packet) -> Question:
@@ -101,15 +136,31 @@ def negative_credit(credit: Credit, currency: str) -> Question:
     return _about_packet("negative_credit", text)
 
 
-def claims_dropped(dropped: Sequence[DroppedClaim], packet: Packet) -> Question:
-    named = ", ".join(claim.claim for claim in dropped[:_MAX_NAMED_CLAIMS])
-    more = f" and {len(dropped) - _MAX_NAMED_CLAIMS:,} more" if len(dropped) > _MAX_NAMED_CLAIMS else ""
-    worth = format_money(sum(claim.worth_cents for claim in dropped), packet.currency)
+def dropped(reason: QuestionReason, lacking: Dropped, packet: Packet) -> Question:
+    what = "the credits " if reason == "credits_dropped" else ""
+    worth = format_money(lacking["cents"], packet.currency)
     text = (
-        f"This submission lacks {named}{more}, worth {worth}, which an earlier one at the same revision had. "
+        f"This submission lacks {what}{_listed(lacking['names'], lacking['count'])}, worth {worth}, which an "
+        "earlier one at the same revision had. "
         f"Put them back, or send it as revision {packet.revision + 1} to drop them on purpose."
     )
-    return _about_packet("claims_dropped", text)
+    return _about_packet(reason, text) | {"dropped": lacking}
+
+
+def unread_term(phrase: str) -> Question:
+    text = (
+        f"Not applied, though it could change the money: {phrase}. Allow for it in the amounts and send the "
+        "packet again without it, or say in a review that it changes nothing here."
+    )
+    return _about_packet("unread_term", text)
+
+
+def unknown_status(status: str, claims: Sequence[str]) -> Question:
+    text = (
+        f'The status "{_shown(status)}" of {_listed(claims[:_MAX_NAMED], len(claims))} is not known to mean '
+        "paid or unpaid. Add it to one of the policy's lists, or say in a review that they were paid."
+    )
+    return _about_packet("unread_term", text)
 
 
 def flagged(review: Review) -> Question:
@@ -120,6 +171,10 @@ def flagged(review: Review) -> Question:
 
 def proposes(proposal: Proposal) -> str:
     return f'The model reads it as {proposal.finding}, from "{_shown(proposal.quote)}".'
+
+
+def _listed(names: Sequence[str], count: int) -> str:
+    return ", ".join(names) + (f" and {count - len(names):,} more" if count > len(names) else "")
 
 
 def _shown(words: str) -> str:

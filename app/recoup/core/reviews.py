@@ -1,16 +1,17 @@
 """People's reviews: what one may say, and which still stand. A review is not an approval.
 
-A confirmation or correction is tied to the packet's bytes, and a confirmation also to the answer
-that it left. A flag stands, whatever else changes, until a later review clears it.
+A confirmation is tied to the packet's bytes and to the answer that it left. A correction stands while any
+of its rulings does: see rulings.py. A flag stands, whatever else changes, until a later review clears it.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, get_args
 
 from recoup.core.errors import Refusal
-from recoup.core.messages import Answered, Decision, DecisionLine, Recoded, Review
+from recoup.core.messages import Answered, Decision, DecisionLine, Question, Recoded, Review
 from recoup.core.names import fold
-from recoup.core.vocabulary import FindingClass, Judgement, QuestionReason, ReviewStatus, ReviewVerdict
+from recoup.core.rulings import has_seen, question_mark
+from recoup.core.vocabulary import FindingClass, Judgement, QuestionReason, ReviewVerdict
 
 MAX_REVIEWS = 100  # on one packet
 JUDGEMENTS: tuple[QuestionReason, ...] = get_args(Judgement)
@@ -27,47 +28,40 @@ class ReviewRequest(NamedTuple):
     answers: Sequence[tuple[Judgement, LineName | None]] = ()
 
 
-class Rulings(NamedTuple):
-    """The standing corrections, by line index."""
-
-    recodes: Mapping[int, FindingClass] = {}
-    answered: frozenset[tuple[QuestionReason, int | None]] = frozenset()
-
-
-NO_RULINGS = Rulings()
-
-
-def rulings_of(reviews: Sequence[Review], sha256: str) -> Rulings:
-    if not reviews:
-        return NO_RULINGS
-    standing = [review for review in reviews if _saw(review, sha256)]
-    return Rulings(
-        {each["line"]: each["finding"] for review in standing for each in review["findings"]},
-        frozenset((each["question"], each["line"]) for review in standing for each in review["answers"]),
-    )
-
-
 def standing_flags(reviews: Sequence[Review]) -> Sequence[Review]:
     cleared = max((n for n, review in enumerate(reviews, 1) if review["verdict"] != "flagged"), default=0)
     return reviews[cleared:]
 
 
-def with_status(reviews: Sequence[Review], sha256: str, rule: str, figure_cents: int) -> list[Review]:
+def with_status(reviews: Sequence[Review], decision: Decision) -> list[Review]:
     """The reviews as they stand against this answer. A new one records the answer that it left."""
     first_flag = len(reviews) - len(standing_flags(reviews))
+    answer = decision["rule"], decision["recoverable_cents"]
     shown = []
     for position, stored in enumerate(reviews):
         review = stored.copy()
         if not review["rule"]:
-            review["rule"], review["recoverable_cents"] = rule, figure_cents
-        same_answer = (review["rule"], review["recoverable_cents"]) == (rule, figure_cents)
-        holds = _saw(review, sha256) and (same_answer or review["verdict"] == "corrected")
-        status: ReviewStatus = "standing" if holds else "lapsed"
+            review["rule"], review["recoverable_cents"] = answer
+        saw = has_seen(review, decision["packet_sha256"])
         if review["verdict"] == "flagged":
-            status = "standing" if position >= first_flag else "cleared"
-        review["status"] = status
+            review["status"] = "standing" if position >= first_flag else "cleared"
+        elif review["verdict"] == "confirmed":
+            is_same = saw and (review["rule"], review["recoverable_cents"]) == answer
+            review["status"] = "standing" if is_same else "lapsed"
+        else:
+            review["status"] = "standing" if _still_rules(review, decision) else "lapsed"
         shown.append(review)
     return shown
+
+
+def _still_rules(review: Review, decision: Decision) -> bool:
+    asked_again = {
+        (each["reason"], each["line"]) for each in decision["open_questions"] if each["line"] is None
+    }
+    return any(not each.get("lapsed") for each in review["findings"]) or any(
+        not each.get("lapsed") and (each["question"], each["line"]) not in asked_again
+        for each in review["answers"]
+    )
 
 
 def admit(request: ReviewRequest, current: Decision, review_id: str, reviewed_at: str) -> Review:
@@ -84,6 +78,7 @@ def admit(request: ReviewRequest, current: Decision, review_id: str, reviewed_at
     if (request.verdict == "corrected") != bool(request.findings or request.answers):
         raise _refused("a correction, and only a correction, has findings or answers")
     findings = [_recoded(current, name, finding) for name, finding in request.findings]
+    _check_reversals(current, findings)
     answers = [_answered(current, question, name) for question, name in request.answers]
     return {
         "review_id": review_id,
@@ -107,9 +102,10 @@ def make_room(reviews: list[Review]) -> list[Review]:
         return reviews
     for position, review in enumerate(reviews):
         # The last non-flag is what clears the flags before it, and they are forgotten first.
-        if review["status"] != "standing" or review["verdict"] != "corrected":
+        is_idle = review["status"] != "standing" or review["verdict"] != "corrected"
+        if is_idle and all(each["finding"] == "supplier_defect" for each in review["findings"]):
             return reviews[:position] + reviews[position + 1 :]
-    raise _refused(f"the packet has {MAX_REVIEWS} standing corrections; send it again, corrected")
+    raise _refused(f"the packet has {MAX_REVIEWS} corrections; send it corrected, under a new id")
 
 
 def is_marked_roll_up(line: DecisionLine) -> bool:
@@ -119,17 +115,18 @@ def is_marked_roll_up(line: DecisionLine) -> bool:
 
 
 def can_answer(current: Decision, question: QuestionReason, index: int | None) -> bool:
-    """Whether it is open and a matter of judgement. A claim that another packet holds is not."""
-    is_open = any((each["reason"], each["line"]) == (question, index) for each in current["open_questions"])
-    held_elsewhere = (
-        question == "duplicate_claim" and index is not None and current["lines"][index]["counted"]
+    return any(
+        (each["reason"], each["line"]) == (question, index) and is_judgement(each, current["lines"])
+        for each in current["open_questions"]
     )
-    return is_open and question in JUDGEMENTS and not held_elsewhere
 
 
-def _saw(review: Review, sha256: str) -> bool:
-    """A lapse is final: the same bytes can come back in other circumstances."""
-    return review["packet_sha256"] == sha256 and review["status"] != "lapsed"
+def is_judgement(question: Question, lines: Sequence[DecisionLine]) -> bool:
+    """Whether a person may answer it. None may free the very claim that another packet holds."""
+    index = question["line"]
+    if question["reason"] == "duplicate_claim" and index is not None and lines[index]["counted"]:
+        return question.get("other_part", False)
+    return question["reason"] in JUDGEMENTS
 
 
 def index_name(index: int, folded_claims: Collection[str]) -> str:
@@ -142,7 +139,16 @@ def _recoded(current: Decision, name: LineName, finding: FindingClass) -> Recode
     line = _line(current, name)
     if is_marked_roll_up(line):
         raise _refused(f"{line['claim']} is marked as rolled up. No review can recode it: split it by claim")
-    return {"line": line["index"], "claim": line["claim"], "finding": finding}
+    return {"line": line["index"], "claim": line["claim"], "finding": finding, "part": line["part"]}
+
+
+def _check_reversals(current: Decision, findings: list[Recoded]) -> None:
+    lines, recoded = current["lines"], {each["line"]: each["finding"] for each in findings}
+    for index, finding in recoded.items():
+        if (at := lines[index].get("reverses")) is not None and finding != "rolled_up_line":
+            charge = recoded.get(at) or lines[at]["reviewed_as"] or lines[at]["code"]
+            if charge not in (None, finding):
+                raise _refused(f"line #{index} is a reversal, and follows its charge: recode line #{at}")
 
 
 def _answered(current: Decision, question: Judgement, name: LineName | None) -> Answered:
@@ -150,7 +156,10 @@ def _answered(current: Decision, question: Judgement, name: LineName | None) -> 
     if not can_answer(current, question, index):
         where = "the packet" if index is None else current["lines"][index]["claim"]
         raise _refused(f"{where} has no open {question} question that a review can answer")
-    return {"question": question, "line": index}
+    if index is not None:
+        return {"question": question, "line": index}
+    seen = [question_mark(each) for each in current["open_questions"] if each["reason"] == question]
+    return {"question": question, "line": None, "about": seen}
 
 
 def _overruled_conflicts(current: Decision, findings: list[Recoded], given: list[Answered]) -> list[Answered]:

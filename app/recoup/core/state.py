@@ -3,6 +3,7 @@
 ["case", supplier, packet]            a Case
 ["register", supplier, part, packet]  a register row's state
 ["claim", supplier, claim, part]      a roll of the packets that count the claim, and its holder
+["spelt", supplier or "", form]       rolls of the parts, or the suppliers, that share a form: see register.py
 ["packets", supplier], ["suppliers"]  rolls, since a table cannot be scanned by prefix
 ["agenda", n]                         work that a change has caused and that is not done yet
 ["progress"], ["outbox"]              see turn.py
@@ -80,3 +81,20 @@ def roll_page(state: State, key: Key, page: int) -> tuple[list[str], bool]:
     """A page's items, and whether more pages follow."""
     roll = load_roll(state, key)
     return (state.get((*key, page)), True) if page < roll["pages"] else (roll["items"], False)
+
+
+def whole_roll(state: State, key: Key) -> list[str]:
+    """For rolls that are short."""
+    roll = load_roll(state, key)
+    return [item for page in range(roll["pages"]) for item in state.get((*key, page))] + roll["items"]
+
+
+def append_to(state: State, key: Key, item: str) -> None:
+    roll = load_roll(state, key)
+    enrol(state, key, roll, item)
+    state.put(key, roll)
+
+
+def enrol_once(state: State, key: Key, item: str) -> None:
+    if item not in whole_roll(state, key):
+        append_to(state, key, item)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Literal, NamedTuple, get_args
 
-from recoup.core.vocabulary import Exclusion, Memo, Outcome, RegisterState
+from recoup.core.vocabulary import TERM_EXCLUSIONS, Exclusion, Memo, Outcome, RegisterState
 
 Sign = Literal["negative", "zero", "positive"]
 
@@ -53,7 +53,12 @@ class Station:
     def __init__(self, rules: Sequence[Rule]) -> None:
         _check_ids([rule.id for rule in rules])
         self.rules = tuple(rules)
-        self._first_hit = {facts: _first_hit(rules, facts) for facts in possible_facts()}
+        # A table that names none of them was written without them, and takes them for late notice.
+        is_older = not any(name in TERM_EXCLUSIONS for rule in rules for name in rule.exclusion)
+        self._first_hit = {
+            facts: _first_hit(rules, _as_time_barred(facts) if is_older else facts)
+            for facts in possible_facts()
+        }
 
     def rule_for(self, facts: Facts) -> Rule:
         return self._first_hit[facts]
@@ -69,6 +74,10 @@ def possible_facts() -> Iterator[Facts]:
         facts = Facts(*values)
         if facts.register or facts.open_question:  # a missing row is itself a question
             yield facts
+
+
+def _as_time_barred(facts: Facts) -> Facts:
+    return facts._replace(exclusion="notice_time_barred") if facts.exclusion in TERM_EXCLUSIONS else facts
 
 
 def _check_ids(ids: list[str]) -> None:

@@ -1,27 +1,29 @@
 """The stored form of events and cases. Every record is the JSON array `[format, payload]`.
 
-Tuples are stored by position. Once a format is released, any change to one needs a new format
-number and a reader for the old: an older worker must stop at a record, not misread it.
+Fields are stored by name, and not at all while they have their default. So a new field with a default
+needs no new format. Any other change does, with a migration: format_1.py is one. A worker stops at a
+format or a field that it does not know, rather than misread the record.
 """
 
-from collections.abc import Callable
-from datetime import date
+from dataclasses import fields
 from decimal import Decimal
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar, cast, get_args
 
 import orjson
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from recoup.core.case import Case, EarlierClaim, Position, Submitted, Withdrawn
-from recoup.core.events import Event, Origin, Redecide, Reviewed, Upheld
-from recoup.core.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place, Withdrawal
-from recoup.core.reading import Proposal, Reading, Tokens
-from recoup.core.reviews import ReviewRequest
-from recoup.core.versions import Summary
+from recoup.core import format_1
+from recoup.core.case import Case
+from recoup.core.events import Event
+from recoup.core.kinds import stated
 
-FORMAT = 1
+FORMAT = 2
 
-_day = date.fromisoformat
-_LINES = Packet._fields.index("lines")
+Shape = TypeVar("Shape")
+
+_FROM_LATER_RELEASES = ("unexpected_keyword_argument", "extra_forbidden", "literal_error")
+_EVENTS = {shape.__name__.lower(): shape for shape in get_args(Event)}
 
 
 class NewerFormat(Exception):
@@ -33,162 +35,67 @@ def pack(payload: object) -> bytes:
 
 
 def unpack(record: bytes) -> Any:
+    """For payloads that are the same in every format."""
+    return opened(record)[1]
+
+
+def opened(record: bytes) -> tuple[int, Any]:
+    """The format and the payload."""
     version, payload = orjson.loads(record)
     if version > FORMAT:
         raise NewerFormat(f"a stored record has format {version} and this release reads up to {FORMAT}")
-    return payload
+    return version, payload
 
 
 def pack_event(event: Event) -> bytes:
-    match event:
-        case Submitted():
-            return pack(("submitted", _flat(event)))
-        case Withdrawn():
-            return pack(("withdrawn", event))
-        case Reviewed():
-            return pack(("reviewed", event))
-        case Upheld():
-            return pack(("upheld", event))
-        case Redecide():
-            return pack(("redecide", event))
+    return pack((type(event).__name__.lower(), event))
 
 
 def unpack_event(record: bytes) -> Event:
     """Raises ValueError for bytes that recoup did not write."""
     try:
-        kind, fields = unpack(record)
-        return _EVENT_READERS[kind](fields)
-    except (TypeError, ValueError, LookupError, ArithmeticError) as error:
+        version, (kind, payload) = opened(record)
+        event: Event = load(_EVENTS[kind], format_1.named(kind, payload) if version == 1 else payload)
+    except (TypeError, ValueError, LookupError) as error:
         raise ValueError("not an event that recoup wrote") from error
+    return event
 
 
 def pack_case(case: Case) -> bytes:
-    return pack(
-        {
-            "current": _flat(case.current) if case.current else None,
-            "first_position": case.first_position,
-            "earlier_claims": list(case.earlier_claims.items()),
-            "earlier_readings": case.earlier_readings,
-            "named_withdrawal": case.named_withdrawal,
-            "plain_withdrawal": case.plain_withdrawal,
-            "counted": case.counted,
-            "holding": case.holding,
-            "let_go": list(case.let_go.items()),
-            "taken_later": list(case.taken_later.items()),
-            "upheld": case.upheld,
-            "reviews": case.reviews,
-            "next_review_offset": case.next_review_offset,
-            "rivals": list(case.rivals.items()),
-            "last": case.last,
-        }
-    )
+    values = ((each.name, getattr(case, each.name)) for each in fields(case))
+    return pack({name: _pairs(value) for name, value in values if value})
 
 
 def unpack_case(record: bytes) -> Case:
-    stored = unpack(record)
-    return Case(
-        current=stored["current"] and _submitted(stored["current"]),
-        first_position=stored["first_position"] and Position(*stored["first_position"]),
-        earlier_claims={
-            (claim, part): EarlierClaim(Position(*position), *rest)
-            for (claim, part), (position, *rest) in stored["earlier_claims"]
-        },
-        earlier_readings={sha256: _reading(each) for sha256, each in stored["earlier_readings"].items()},
-        named_withdrawal=stored["named_withdrawal"] and _withdrawn(stored["named_withdrawal"]),
-        plain_withdrawal=stored["plain_withdrawal"] and _withdrawn(stored["plain_withdrawal"]),
-        counted=[(claim, part) for claim, part in stored["counted"]],
-        holding=[(claim, part) for claim, part in stored["holding"]],
-        let_go={(claim, part): version for (claim, part), version in stored["let_go"]},
-        taken_later={(claim, part): version for (claim, part), version in stored["taken_later"]},
-        upheld=[(claim, part) for claim, part in stored["upheld"]],
-        reviews=stored["reviews"],
-        next_review_offset=stored["next_review_offset"],
-        rivals={(claim, part): holder for (claim, part), holder in stored["rivals"]},
-        last=stored["last"] and Summary(*stored["last"]),
-    )
+    version, payload = opened(record)
+    case = load(Case, format_1.case(payload) if version == 1 else payload)
+    return format_1.with_reviews_bound(case) if version == 1 else case
+
+
+def load(shape: type[Shape], payload: object) -> Shape:
+    try:
+        loaded: tuple[Shape] = _adapter(cast(Any, shape)).validate_python([payload])
+    except ValidationError as invalid:
+        errors = invalid.errors()
+        if all(error["type"] in _FROM_LATER_RELEASES for error in errors):
+            field = errors[0]["loc"][-1]
+            raise NewerFormat(
+                f"a stored record has a field or word that this release lacks: {field}"
+            ) from None
+        raise
+    return loaded[0]
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    # In a tuple, because pydantic takes a configuration only for a type that cannot have its own.
+    return TypeAdapter(tuple[shape], config=ConfigDict(extra="forbid"))
+
+
+def _pairs(value: object) -> object:
+    """JSON has no key that is a tuple."""
+    return list(value.items()) if isinstance(value, dict) and isinstance(next(iter(value)), tuple) else value
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, tuple):
-        return value[:]
-    if isinstance(value, Decimal):
-        return str(value)
-    raise TypeError(type(value).__name__)
-
-
-def _flat(submitted: Submitted) -> tuple[object, ...]:
-    """As plain tuples, which orjson writes without calling back into Python."""
-    packet, sha256, position, reading = submitted
-    lines = [
-        (claim, repaired, part, parts, labour, notified, finding, place[:])
-        for claim, repaired, part, parts, labour, notified, finding, place in packet.lines
-    ]
-    return (*packet[:_LINES], lines, *packet[_LINES + 1 :]), sha256, position[:], reading
-
-
-def _submitted(fields: list[Any]) -> Submitted:
-    packet, sha256, position, reading = fields
-    return Submitted(_packet(packet), sha256, Position(*position), reading and _reading(reading))
-
-
-def _withdrawn(fields: list[Any]) -> Withdrawn:
-    withdrawal, sha256, position = fields
-    return Withdrawn(Withdrawal(*withdrawal), sha256, Position(*position))
-
-
-def _packet(fields: list[Any]) -> Packet:
-    supplier, packet_id, part, currency, period, terms, lines, credited, revision, commodity, oddities = (
-        fields
-    )
-    return Packet(
-        supplier,
-        packet_id,
-        part,
-        currency,
-        period and Period(*map(_day, period)),
-        terms and _agreement(terms),
-        tuple(
-            ClaimLine(claim, _day(repaired), of, parts, labour, told and _day(told), finding, Place(*place))
-            for claim, repaired, of, parts, labour, told, finding, place in lines
-        ),
-        tuple(Credit(*credit) for credit in credited),
-        revision,
-        commodity,
-        tuple(Oddity(*oddity) for oddity in oddities),
-    )
-
-
-def _agreement(fields: list[Any]) -> Agreement:
-    reference, first, last, share, labour, window, covered, term = fields
-    return Agreement(
-        reference, _day(first), _day(last), Decimal(share), labour, window, tuple(covered), Place(*term)
-    )
-
-
-def _reading(fields: list[Any]) -> Reading:
-    stored = Reading(*fields)
-    return stored._replace(
-        proposals=tuple(Proposal(*proposal) for proposal in stored.proposals), tokens=Tokens(*stored.tokens)
-    )
-
-
-def _reviewed(fields: list[Any]) -> Reviewed:
-    supplier, packet_id, (*said, findings, answers), origin = fields
-    request = ReviewRequest(*said)._replace(
-        findings=list(map(tuple, findings)), answers=list(map(tuple, answers))
-    )
-    return Reviewed(supplier, packet_id, request, Origin(*origin))
-
-
-def _upheld(fields: list[Any]) -> Upheld:
-    supplier, packet_id, version, origin = fields
-    return Upheld(supplier, packet_id, version, Origin(*origin))
-
-
-_EVENT_READERS: dict[str, Callable[[list[Any]], Event]] = {
-    "submitted": _submitted,
-    "withdrawn": _withdrawn,
-    "reviewed": _reviewed,
-    "upheld": _upheld,
-    "redecide": lambda fields: Redecide(*fields),
-}
+    return str(value) if isinstance(value, Decimal) else stated(value)

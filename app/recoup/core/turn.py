@@ -5,19 +5,21 @@ So a replayed input is not applied twice, and what a crash left unsent is sent a
 byte for byte.
 """
 
-from typing import Literal, NamedTuple, TypedDict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypedDict, cast
 
 import orjson
 
 from recoup.core.agenda import Agenda
 from recoup.core.case import Submitted, Withdrawn
-from recoup.core.desk import Desk, Issued
+from recoup.core.desk import Desk, Ignored, Issued, PacketKey
 from recoup.core.errors import Refusal
 from recoup.core.events import Event, Redecide, Reviewed, Upheld
+from recoup.core.messages import Alert
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
 from recoup.core.state import Key, Lookup, State
-from recoup.core.stored import pack, unpack
+from recoup.core.stored import FORMAT, opened, pack, unpack
 
 PROGRESS: Key = ("progress",)
 OUTBOX: Key = ("outbox",)
@@ -50,6 +52,7 @@ class Commit(NamedTuple):
     writes: dict[bytes, bytes | None]
     outputs: list[Output]
     issued: list[Issued]
+    alerts: Sequence[Alert] = ()
 
     @property
     def size_bytes(self) -> int:
@@ -57,8 +60,11 @@ class Commit(NamedTuple):
 
 
 def load_progress(state: State) -> Progress:
-    stored: Progress | None = state.get(PROGRESS)
-    return stored or {
+    if record := state.read(PROGRESS):
+        version, stored = opened(record)
+        # Format 1 kept only a partition's own rows of the register, so that is read again.
+        return cast(Progress, stored | {"next_register_offset": 0} if version == 1 else stored)
+    return {
         "next_case_offset": 0,
         "next_register_offset": 0,
         "agenda_head": 0,
@@ -87,8 +93,11 @@ class Turn:
         self.progress = load_progress(self._state)
         self._progress_before = self.progress.copy()
         self._agenda = Agenda(self._state, self.progress["agenda_head"], self.progress["agenda_tail"])
+        if (record := self._state.read(PROGRESS)) and opened(record)[0] < FORMAT:
+            self._agenda.add_everything(forced=False)  # opening a case migrates it
         self._desk = Desk(self._state, self._agenda, policy)
         self._issued: list[Issued] = []
+        self._ignored: list[Ignored] = []
         self._refused: list[Output] = []
         self._steps = self._issued_bytes = 0
 
@@ -122,7 +131,7 @@ class Turn:
         if isinstance(event, Redecide):
             self.progress["redecide"] = {"request_id": event.request_id, "policy_sha256": self._policy.sha256}
             if event.policy_sha256 == self._policy.sha256:
-                self._agenda.add_everything()
+                self._agenda.add_everything(forced=True)
         elif isinstance(event, Reviewed | Upheld):
             self._take_word(event)
         else:
@@ -142,7 +151,7 @@ class Turn:
                 self._desk.uphold(event)
         except Refusal as refusal:
             self._refused.append(
-                Output("rejected", "", b"", pack((refusal.reason, refusal.cause, event.origin)))
+                Output("rejected", "", b"", pack((refusal.reason, refusal.cause, event.origin[:])))
             )
             self._issued_bytes += len(self._refused[-1].value)
         self._note(issued)
@@ -151,22 +160,31 @@ class Turn:
         self.progress["agenda_head"], self.progress["agenda_tail"] = self._agenda.head, self._agenda.tail
         if self.progress != self._progress_before:
             self._state.put(PROGRESS, self.progress)
-        outputs = [output for issued in self._issued for output in _outputs(issued)] + self._refused
+        outputs = [output for issued in self._issued for output in _outputs(issued)]
+        outputs += [_alert_output(*each) for each in self._ignored] + self._refused
         if outputs:
             # Directly after the progress record, which `recoup redecide` relies on to attribute it.
             # Compact JSON has no raw line feed, so one can frame the values without re-encoding them.
             header = pack([(output.topic, output.supplier, output.key.decode()) for output in outputs])
             self._state.write(OUTBOX, b"\n".join([header, *(output.value for output in outputs)]))
-        return Commit(self._state.writes, outputs, self._issued)
+        alerts = [alert for each in self._issued for alert in each.alerts]
+        return Commit(
+            self._state.writes, outputs, self._issued, alerts + [each.alert for each in self._ignored]
+        )
 
-    def _note(self, issued: Issued | None) -> None:
+    def _note(self, issued: Issued | Ignored | None) -> None:
         self._steps += 1
-        if issued:
+        if isinstance(issued, Ignored):
+            self._ignored.append(issued)
+        elif issued:
             self._issued.append(issued)
             self._issued_bytes += len(issued.record)
 
 
 def _outputs(issued: Issued) -> list[Output]:
-    supplier, key = issued.key[0], orjson.dumps(issued.key)
-    alerts = [Output("alerts", supplier, key, orjson.dumps(alert)) for alert in issued.alerts]
-    return [Output("decisions", supplier, key, issued.record), *alerts]
+    decision = Output("decisions", issued.key[0], orjson.dumps(issued.key), issued.record)
+    return [decision, *(_alert_output(issued.key, alert) for alert in issued.alerts)]
+
+
+def _alert_output(key: PacketKey, alert: Alert) -> Output:
+    return Output("alerts", key[0], orjson.dumps(key), orjson.dumps(alert))

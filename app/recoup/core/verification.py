@@ -8,18 +8,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from recoup.core.answer import answer, withdrawn_answer
-from recoup.core.declared import declared_circumstances
+from recoup.core.declared import declared_arrival, declared_circumstances, declared_reviews
 from recoup.core.desk import PacketKey
 from recoup.core.differences import Difference, differences
 from recoup.core.figure import compute_figure
 from recoup.core.lineage import Finding, check_chain, check_drafts
 from recoup.core.messages import Decision, Location
 from recoup.core.names import fold
+from recoup.core.other_releases import as_old_as, known_part, unknown_words
 from recoup.core.packet import Packet, Withdrawal
 from recoup.core.policy import Policy
-from recoup.core.register import RegisterRow, state_for
-from recoup.core.reviews import rulings_of
-from recoup.core.versions import fingerprint, identify
+from recoup.core.register import Register, RegisterRow
+from recoup.core.rulings import rulings_of
+from recoup.core.versions import identify
 
 
 class Source(NamedTuple):
@@ -47,7 +48,7 @@ class Verifier:
         for source in self._sources.values():
             self._by_packet[_key(source.content.supplier, source.content.packet_id)].append(source)
         self._policies = policies
-        self._register = None if register is None else {row.key: row.register for row in register}
+        self._register = None if register is None else Register.of(register)
 
     def verify(self, decisions: Iterable[Decision]) -> Report:
         chains: dict[PacketKey, list[Decision]] = defaultdict(list)
@@ -80,10 +81,11 @@ class Verifier:
         packet, around = source.content, declared_circumstances(decision)
         # The file is today's register, and a superseded version may have been decided under another.
         if self._register is not None and is_current:
-            around = around._replace(register=state_for(packet, self._register.get))
-        figure = compute_figure(packet, policy.codebook, rulings_of(around.reviews, source.sha256))
+            around = around._replace(register=self._register.standing(packet))
+        rulings = rulings_of(declared_reviews(decision), packet.lines, source.sha256)
+        figure = compute_figure(packet, policy, rulings, declared_arrival(decision))
         expected = answer(packet, source.sha256, figure, around, policy)
-        found = _compare(expected, decision)
+        found = _no_bolder(expected, decision) if unknown_words(decision) else _compare(expected, decision)
         named = {difference.field for difference in found}
         return found + [each for each in _misquotes(decision, source) if each.field not in named]
 
@@ -116,7 +118,9 @@ class Verifier:
             "register": not withdrawn and self._register is None,
             "earlier_register": not withdrawn and self._register is not None and not is_current,
             "model": around.reading,
-            "reviews": around.reviews,
+            "reviews": decision["reviews"],
+            "unknown_fields": known_part(decision)[1],
+            "unknown_rules": unknown_words(decision),
             "other_packets": around.rivals or around.dropped,
             "earlier_version": decision["version"] > 1 and decision["version"] - 1 not in versions,
             "withdrawn_packet": withdrawn and decision["part"] and not self._submissions(decision),
@@ -133,9 +137,32 @@ def _compare(expected: Decision, decision: Decision) -> list[Difference]:
         {"field": each["field"], "before": each["before"], "after": each["after"], "why": each["why"]}
         for each in decision["changes"]
     ]
-    expected["decision_id"] = identify(expected, fingerprint(expected))
+    known, unknown_fields = known_part(decision)
+    expected = as_old_as(expected, known)
+    # A later release's id also covers the fields that it added.
+    is_sealed_whole = unknown_fields and identify(decision) == decision["decision_id"]
+    expected["decision_id"] = decision["decision_id"] if is_sealed_whole else identify(expected)
     # Any other difference explains the id's, so that comes last.
-    return sorted(differences(expected, decision), key=lambda each: each.field == "decision_id")
+    return sorted(differences(expected, known), key=lambda each: each.field == "decision_id")
+
+
+def _no_bolder(expected: Decision, decision: Decision) -> list[Difference]:
+    """A rule that this release lacks may hold a packet or exclude a line. It may never add to the money."""
+    allowed = {line["index"]: line["recoverable_cents"] for line in expected["lines"]}
+    lines_cents = sum(line["recoverable_cents"] for line in decision["lines"])
+    found = [
+        *differences(len(allowed), len(decision["lines"]), "lines"),
+        *differences(
+            lines_cents - expected["credits_cents"], decision["recoverable_cents"], "recoverable_cents"
+        ),
+    ]
+    for at, line in enumerate(decision["lines"]):
+        if line["counted"] or line["recoverable_cents"]:
+            found += differences(allowed.get(at), line["recoverable_cents"], f"lines[{at}].recoverable_cents")
+    if decision["memo"] == "DRAFT":
+        found += differences([], decision["open_questions"], "open_questions")
+        found += differences(expected["memo"], "DRAFT", "memo")
+    return found
 
 
 def _misquotes(decision: Decision, source: Source) -> Iterator[Difference]:

@@ -1,10 +1,12 @@
 """Turns an answer into the next version of a packet's decision, if it says anything new."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import orjson
 
+from recoup.core.first_fields import first_fields
 from recoup.core.messages import Change, Decision
 
 Scalar = str | int | bool | list[str] | None
@@ -19,6 +21,7 @@ _CAUSES = {
     "model_status": "the model's reading changed",
     "review_id": "a person reviewed it",
 }
+_MAX_HOLDERS_NAMED = 20
 _UNVERSIONED = {
     "decision_id": "",
     "version": 0,
@@ -40,10 +43,10 @@ class Summary(NamedTuple):
     drafted_version: int = 0  # of that DRAFT
 
 
-def next_version(decision: Decision, last: Summary | None, rival_packets: list[str]) -> Summary | None:
+def next_version(decision: Decision, last: Summary | None) -> Summary | None:
     """Fill in the version, changes and id. None, with `decision` untouched, if nothing differs."""
     digest = fingerprint(decision)
-    facts = _facts(decision, rival_packets)
+    facts = _facts(decision)
     if last and (digest == last.fingerprint or _still_withdrawn(decision, last)):
         return None
     decision["version"] = 1
@@ -52,7 +55,7 @@ def next_version(decision: Decision, last: Summary | None, rival_packets: list[s
         decision["supersedes"] = last.decision_id
         decision["previously_drafted_cents"] = last.drafted_cents
         decision["changes"] = _changes(last.facts, facts)
-    decision["decision_id"] = identify(decision, digest)
+    decision["decision_id"] = identify(decision)
     drafted = decision["recoverable_cents" if decision["memo"] == "DRAFT" else "previously_drafted_cents"]
     drafted_version = (
         decision["version"] if decision["memo"] == "DRAFT" else last.drafted_version if last else 0
@@ -61,14 +64,19 @@ def next_version(decision: Decision, last: Summary | None, rival_packets: list[s
 
 
 def fingerprint(decision: Decision) -> str:
-    """Covers the answer, but not the policy's stamp: an edit that moves nothing issues nothing."""
-    return hashlib.sha256(orjson.dumps(decision | _UNVERSIONED)).hexdigest()
+    """Covers the answer. A policy edit that moves nothing, or a release that adds a field, issues nothing."""
+    return _digest(first_fields(decision))
 
 
-def identify(decision: Decision, digest: str) -> str:
+def identify(decision: Decision) -> str:
     """A hash over every other field, so two records with one id cannot differ."""
+    digest = _digest(decision)
     versioning = [decision.get(name) for name in _UNVERSIONED if name != "decision_id"]
     return hashlib.sha256(orjson.dumps([digest, *versioning])).hexdigest()[:32]
+
+
+def _digest(decision: Mapping[str, object]) -> str:
+    return hashlib.sha256(orjson.dumps({**decision, **_UNVERSIONED})).hexdigest()
 
 
 def _still_withdrawn(decision: Decision, last: Summary) -> bool:
@@ -78,8 +86,9 @@ def _still_withdrawn(decision: Decision, last: Summary) -> bool:
     return decision["withdrawn"] and last.facts["withdrawn"] is True and is_same
 
 
-def _facts(decision: Decision, rival_packets: list[str]) -> dict[str, Scalar]:
+def _facts(decision: Decision) -> dict[str, Scalar]:
     model = decision["model"]
+    holders = {question["held_by"] for question in decision["open_questions"] if "held_by" in question}
     return {
         "memo": decision["memo"],
         "outcome": decision["outcome"],
@@ -94,7 +103,7 @@ def _facts(decision: Decision, rival_packets: list[str]) -> dict[str, Scalar]:
         "revision": decision["revision"],
         "packet_sha256": decision["packet_sha256"],
         "register": decision["register"],
-        "claims_held_by": rival_packets,
+        "claims_held_by": sorted(holders)[:_MAX_HOLDERS_NAMED],
         "policy": decision["policy"]["sha256"],
         "grade": decision["grade"],
         "review_id": decision["reviews"][-1]["review_id"] if decision["reviews"] else None,

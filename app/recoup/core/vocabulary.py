@@ -15,9 +15,13 @@ LineExclusion = Literal[
     "customer_induced",
     "install_error",
     "notice_time_barred",
+    "beyond_warranty",
+    "ineligible_claim",
+    "not_analysed",
     "labour_not_recoverable",
 ]
 Exclusion = Literal[LineExclusion, "none"]
+TERM_EXCLUSIONS = ("beyond_warranty", "ineligible_claim", "not_analysed")  # not in SRA-2026
 
 # In the order that picks a packet's state from the rows that apply to it.
 RegisterState = Literal["disputed", "suspended", "none", "expired", "active"]
@@ -47,16 +51,35 @@ QuestionReason = Literal[
     "negative_credit",
     "claims_dropped",
     "flagged",
+    "unread_term",
+    "credits_dropped",
+    "review_lapsed",
+    "future_date",
 ]
 # The questions that a person may answer. The others need a change to the packet or the register.
 Judgement = Literal[
-    "possible_roll_up", "model_conflict", "duplicate_claim", "negative_credit", "claims_dropped"
+    "possible_roll_up",
+    "model_conflict",
+    "duplicate_claim",
+    "negative_credit",
+    "claims_dropped",
+    "unread_term",
+    "credits_dropped",
+    "review_lapsed",
+    "unmatched_reversal",
 ]
 ReviewVerdict = Literal["confirmed", "flagged", "corrected"]
 ReviewStatus = Literal["standing", "lapsed", "cleared"]
 
 AlertKind = Literal[
-    "held", "released", "draft_withdrawn", "stranded", "over_recovered", "input_rejected", "budget_spent"
+    "held",
+    "released",
+    "draft_withdrawn",
+    "stranded",
+    "over_recovered",
+    "input_rejected",
+    "budget_spent",
+    "input_ignored",
 ]
 
 # ok: every call answered. partial: some did. failed: none did. skipped: there was nothing to ask.

@@ -15,6 +15,9 @@ _EXCLUSIONS: dict[Exclusion, str] = {
     "customer_induced": "the damage on {claim} is customer induced",
     "install_error": "{claim} is an install error",
     "notice_time_barred": "notice of {claim} came too late",
+    "beyond_warranty": "{claim} is beyond the warranty's limits",
+    "ineligible_claim": "{claim} is unpaid, or of a type that is not recovered",
+    "not_analysed": "the part of {claim} was not analysed",
     "labour_not_recoverable": "the agreement recovers parts only",
     "none": "no line is excluded",
 }

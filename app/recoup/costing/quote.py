@@ -95,7 +95,7 @@ def totals(packets: list[PacketQuote]) -> dict[str, Cost]:
 def _routes(event: Submitted | Withdrawn, setup: Setup) -> dict[str, Route]:
     if isinstance(event, Withdrawn):
         return dict.fromkeys(MODES, _NOTHING)
-    figure = compute_figure(event.packet, setup.policy.codebook)
+    figure = compute_figure(event.packet, setup.policy)
     return {mode: route(figure, mode, setup.policy) for mode in MODES}
 
 

@@ -44,7 +44,7 @@ class Answer(NamedTuple):
 
 def always_draft(event: Submitted, policy: Policy) -> Answer:
     """Claims every line, less credits."""
-    figure = compute_figure(event.packet, policy.codebook)
+    figure = compute_figure(event.packet, policy)
     cents = sum(working.worth_cents for working in figure.workings) - figure.credits_cents
     return Answer(cents, "none", "FULL-RECOVERY", "DRAFT", None)
 

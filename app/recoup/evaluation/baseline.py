@@ -8,11 +8,13 @@ from pydantic import BaseModel, ValidationError
 from recoup.bundled import bundled
 from recoup.core.policy import Policy
 from recoup.core.station import Rule
-from recoup.core.vocabulary import Exclusion, Memo, Outcome
+from recoup.core.vocabulary import TERM_EXCLUSIONS, Exclusion, Memo, Outcome
 from recoup.evaluation.cases import Case
 
+# Those that the prompt explains. Recorded runs are tied to its words.
+_EXCLUSIONS = [name for name in get_args(Exclusion) if name not in TERM_EXCLUSIONS]
 _PROPERTIES = {
-    "exclusion": {"type": "string", "enum": get_args(Exclusion)},
+    "exclusion": {"type": "string", "enum": _EXCLUSIONS},
     "citation": {"anyOf": [{"type": "string"}, {"type": "null"}]},
     "recoverable_cents": {"type": "integer"},
     "outcome": {"type": "string", "enum": get_args(Outcome)},
@@ -41,7 +43,8 @@ class BaselineReply(BaseModel):
 
 def load_baseline_prompt(policy: Policy) -> BaselinePrompt:
     written = tomllib.loads(bundled("evals", "baseline.toml").read_text(encoding="utf-8"))
-    rules = "\n".join(map(_in_words, policy.station.rules))
+    explained = [rule for rule in policy.station.rules if set(rule.exclusion) <= set(_EXCLUSIONS)]
+    rules = "\n".join(map(_in_words, explained))
     return BaselinePrompt(written["version"], written["instructions"].strip().replace("{rules}", rules))
 
 

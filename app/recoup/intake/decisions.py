@@ -3,11 +3,13 @@
 import json
 import sys
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
 
 from recoup.core.errors import Refusal
 from recoup.core.messages import Decision
@@ -75,7 +77,9 @@ def _decision(value: object, line: int) -> Decision | Refusal:
     except orjson.JSONEncodeError as error:
         return Refusal("invalid_field", f"not a decision: {error}", line)
     except ValidationError as error:
-        first = error.errors()[0]
+        first = next(filterfalse(_is_later_word, error.errors()), None)
+        if first is None:
+            return cast(Decision, value)
         field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
         name = value.get("packet_id") if isinstance(value, dict) else None
         about = f"{name[:200]}: " if isinstance(name, str) else ""
@@ -83,6 +87,13 @@ def _decision(value: object, line: int) -> Decision | Refusal:
         cause = f"{about}not a decision: {field[1:] or 'the record'}: {first['msg']}{found}"
         return Refusal("invalid_field", cause, line)
     return cast(Decision, value)
+
+
+def _is_later_word(error: ErrorDetails) -> bool:
+    """Later releases add exclusions and reasons."""
+    field = next((step for step in reversed(error["loc"]) if isinstance(step, str)), None)
+    is_word = error["type"] == "literal_error" and isinstance(error["input"], str)
+    return is_word and field in ("exclusion", "exclusions", "reason", "question")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,27 +1,24 @@
-"""The kinds of value that JSON inputs hold, as pydantic core schemas."""
+"""What JSON may hold for each kind of field, as pydantic types."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from datetime import date
 from decimal import Decimal
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, NotRequired, TypeVar, cast
 
-from pydantic_core import CoreSchema
-from pydantic_core import core_schema as schema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+from typing_extensions import TypedDict
 
 from recoup.core.errors import Refusal
+from recoup.core.kinds import Declared, Kind, declared
 from recoup.core.money import MAX_AMOUNT_CENTS
 from recoup.core.packet import MAX_NAME_CHARS, MAX_REVISION
-from recoup.core.remembering import remembered
-from recoup.core.vocabulary import RegisterState
 from recoup.intake.currencies import read_currency
-from recoup.intake.dates import check_event_date, read_date
-from recoup.intake.fields import check_share, read_name
-from recoup.intake.json_objects import as_sent, described, published_as
+from recoup.intake.dates import check_event_date, is_no_date, read_date
+from recoup.intake.fields import MAX_NOTICE_DAYS, check_share, read_name
+from recoup.intake.json_objects import as_sent
 
 T = TypeVar("T")
-
-_before = schema.no_info_before_validator_function
-_after = schema.no_info_after_validator_function
 
 
 def _reporting(read: Callable[..., T], *what: str) -> Callable[[Any], T]:
@@ -36,65 +33,86 @@ def _reporting(read: Callable[..., T], *what: str) -> Callable[[Any], T]:
     return validate
 
 
-_written_date = remembered(_reporting(read_date, "the value"))
+def _day(value: object) -> object:
+    return read_date(value, "the value") if isinstance(value, str) else value
 
 
-def _date(value: object) -> object:
-    return _written_date(value) if isinstance(value, str) else value
-
-
-def _notice_date(value: object) -> object:
-    return None if isinstance(value, str) and value.strip().lower() in ("", "-", "not yet") else _date(value)
-
-
-def _share(value: object) -> Decimal:
+def _percent(value: object) -> Decimal:
     written_exactly = isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]{1,99})?", value)
     if not written_exactly and type(value) not in (int, Decimal):
         raise Refusal("invalid_field", f"the share {as_sent(value)} is not a number; give 0 to 100")
     return check_share(Decimal(str(value)))
 
 
+def _label(value: object) -> str:
+    """Senders' systems have codes of every type."""
+    return " ".join(str(value).encode(errors="replace").decode()[:MAX_NAME_CHARS].split())
+
+
 def _blank_is_null(value: object) -> object:
     return None if isinstance(value, str) and not value.strip() else value
 
 
-def _lower_case(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _only_true(value: object) -> object:
-    if value is not True:  # 1 == True would pass a literal
-        raise Refusal("invalid_field", f"{as_sent(value)} is not true or false; write one, without quotes")
-    return value
-
-
-whole, nullable = schema.int_schema, schema.nullable_schema
-
-
-def list_of(kind: CoreSchema, most: int | None = None) -> CoreSchema:
-    return schema.list_schema(kind, max_length=most, fail_fast=True)
+def _no_date_is_null(value: object) -> object:
+    return None if isinstance(value, str) and is_no_date(value) else value
 
 
 # A length bound makes pydantic check the string's Unicode, which refuses lone surrogates.
-TEXT = schema.str_schema(min_length=0)
-NAME = published_as(
-    _after(_reporting(read_name, "the value"), TEXT),
-    schema.str_schema(min_length=1, max_length=MAX_NAME_CHARS),
-)
-OPTIONAL_NAME = _before(_blank_is_null, nullable(NAME))
-DAY = _before(_date, schema.date_schema())
-REPAIR_DAY = _after(_reporting(check_event_date, "the value"), DAY)
-NOTICE_DAY = _before(_notice_date, nullable(schema.date_schema()))
-CENTS = described(whole(ge=-MAX_AMOUNT_CENTS, le=MAX_AMOUNT_CENTS), "In the currency's smallest unit.")
-SHARE = published_as(
-    schema.no_info_plain_validator_function(_reporting(_share)), schema.float_schema(ge=0, le=100)
-)
-CURRENCY = described(_after(_reporting(read_currency), TEXT), "An ISO 4217 code.")
-REVISION = described(whole(ge=0, le=MAX_REVISION), "Orders resubmissions: the higher wins.")
-YES_OR_NO = schema.bool_schema()
-TRUE = _before(_reporting(_only_true), schema.literal_schema([True]))
-STATE = _before(_lower_case, nullable(schema.literal_schema(list(get_args(RegisterState)))))
-NOTES = published_as(
-    schema.any_schema(),
-    nullable(schema.union_schema([schema.list_schema(schema.str_schema()), schema.str_schema()])),
-)
+Text = Annotated[str, Field(min_length=0)]
+Name = Annotated[
+    Text,
+    AfterValidator(_reporting(read_name, "the value")),
+    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME_CHARS}),
+]
+OptionalName = Annotated[Name | None, BeforeValidator(_blank_is_null)]
+Day = Annotated[date, BeforeValidator(_reporting(_day))]
+Currency = Annotated[Text, AfterValidator(_reporting(read_currency)), Field(description="An ISO 4217 code.")]
+
+_TYPES: dict[Kind, Any] = {
+    Kind.NAME: Name,
+    Kind.NAMES: Annotated[list[Name], Field(fail_fast=True), AfterValidator(tuple)],
+    Kind.LABEL: Annotated[str, PlainValidator(_label, json_schema_input_type=Any)],
+    Kind.PROSE: Annotated[Text | None, AfterValidator(lambda text: (text or "").strip())],
+    Kind.DAY: Day,
+    Kind.EVENT_DAY: Annotated[Day, AfterValidator(_reporting(check_event_date, "the value"))],
+    Kind.DAYS: Annotated[int, Field(ge=0, le=MAX_NOTICE_DAYS)],
+    Kind.CENTS: Annotated[
+        int, Field(ge=-MAX_AMOUNT_CENTS, le=MAX_AMOUNT_CENTS, description="In the currency's smallest unit.")
+    ],
+    Kind.PERCENT: Annotated[
+        Decimal,
+        PlainValidator(_reporting(_percent)),
+        WithJsonSchema({"type": "number", "minimum": 0, "maximum": 100}),
+    ],
+    Kind.YES_OR_NO: bool,
+    Kind.CURRENCY: Currency,
+    Kind.REVISION: Annotated[
+        int, Field(ge=0, le=MAX_REVISION, description="The higher wins a resubmission.")
+    ],
+}
+
+
+def json_object(name: str, members: Mapping[str, Any], description: str | None = None) -> Any:
+    made = cast(Any, TypedDict)(name, members)
+    made.__doc__, made.__pydantic_config__ = description, {"strict": True}
+    return made
+
+
+def members_of(shape: Any) -> dict[str, Any]:
+    """A JSON member for each declared field."""
+    return {field.name: _member(field) for field in declared(shape)}
+
+
+def build(shape: Any, valid: Mapping[str, Any], **others: object) -> Any:
+    """From what those members validated. Null stands for a field's default."""
+    for field in declared(shape):
+        if (value := valid.get(field.name)) is not None or not field.optional:
+            others[field.name] = value
+    return shape(**others)
+
+
+def _member(field: Declared) -> Any:
+    if not (field.nullable or field.optional):
+        return _TYPES[field.kind]
+    is_null = _no_date_is_null if field.kind is Kind.EVENT_DAY else _blank_is_null
+    return NotRequired[Annotated[_TYPES[field.kind] | None, BeforeValidator(is_null)]]

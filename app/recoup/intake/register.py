@@ -110,7 +110,7 @@ def _from_json(text: str) -> RegisterRow:
         row = validate(RegisterRowInput, value, partial(_PARSER.line_of, text))
     except Refusal as refusal:
         raise Refusal("invalid_register_row", refusal.cause, refusal.line) from None
-    return _scoped(RegisterRow(row.supplier, row.register, row.part, row.packet_id), value)
+    return _scoped(RegisterRow(row.supplier, row.state, row.part, row.packet_id), value)
 
 
 def _scoped(row: RegisterRow, written: Mapping[str, object]) -> RegisterRow:

@@ -1,43 +1,17 @@
-"""The JSON inputs. Their docstrings and descriptions are published in schemas/."""
+"""The JSON inputs: the declared fields, and what only JSON has. Descriptions are published in schemas/."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic_core.core_schema import no_info_before_validator_function
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from recoup.core.packet import MAX_PACKET_LINES
+from recoup.core.packet import MAX_PACKET_LINES, Agreement, ClaimLine, Credit, Packet, Withdrawal
 from recoup.core.vocabulary import RegisterState
-from recoup.intake import json_kinds as kind
-from recoup.intake.fields import MAX_NOTICE_DAYS
-from recoup.intake.json_kinds import list_of, nullable, whole
-from recoup.intake.json_objects import described, member, object_of
+from recoup.intake.json_kinds import Currency, Day, Name, OptionalName, Text, json_object, members_of
+from recoup.intake.json_objects import as_sent
 
 
-@dataclass
-class PeriodInput:
-    first: date = member(kind.DAY, key="from")
-    last: date = member(kind.DAY, key="to")
-
-
-@dataclass
-class SourceInput:
-    """The spreadsheet row that this came from. It is cited in place of the JSON."""
-
-    file: str = member(kind.TEXT)
-    sheet: str | None = member(nullable(kind.TEXT), None)
-    row: int = member(whole(ge=1, le=2**31))
-    quote: str = member(kind.TEXT)
-
-
-@dataclass
-class ReaderWarningInput:
-    """Something noticed when the packet was made from a schedule. It is repeated on the decision."""
-
-    reason: str = member(kind.NAME)
-    message: str = member(kind.TEXT)
-    line: int | None = member(described(nullable(whole(ge=0)), "An index into `lines`."), None)
+def _list_of(shape: Any) -> Any:
+    return Annotated[list[shape], Field(max_length=MAX_PACKET_LINES, fail_fast=True)]
 
 
 def _row_or_null(value: object) -> object:
@@ -45,75 +19,69 @@ def _row_or_null(value: object) -> object:
     return value if isinstance(value, dict) and value.keys() >= {"file", "row", "quote"} else None
 
 
-_SOURCE = no_info_before_validator_function(_row_or_null, nullable(object_of(SourceInput)))
+def _only_true(value: object) -> object:
+    if value is not True:  # 1 == True would pass a literal
+        raise ValueError(f"{as_sent(value)} is not true or false; write one, without quotes")
+    return value
 
 
-@dataclass
-class AgreementInput:
-    reference: str | None = member(kind.OPTIONAL_NAME, None)
-    effective_from: date = member(kind.DAY)
-    effective_to: date = member(kind.DAY)
-    share_pct: Decimal = member(kind.SHARE)
-    labour_recoverable: bool = member(kind.YES_OR_NO)
-    notice_window_days: int = member(whole(ge=0, le=MAX_NOTICE_DAYS))
-    covered_parts: list[str] = member(list_of(kind.NAME))
-    currency: str | None = member(nullable(kind.CURRENCY), None)
-    source: SourceInput | None = member(_SOURCE, None)
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
-@dataclass
-class ClaimLineInput:
-    claim: str = member(kind.NAME)
-    repair_date: date = member(kind.REPAIR_DAY)
-    part: str = member(kind.NAME)
-    parts_cents: int = member(kind.CENTS)
-    labour_cents: int = member(kind.CENTS)
-    notified_date: date | None = member(kind.NOTICE_DAY, None)
-    finding: str | None = member(nullable(kind.TEXT))
-    currency: str | None = member(nullable(kind.CURRENCY), None)
-    source: SourceInput | None = member(_SOURCE, None)
+SourceInput = json_object(
+    "SourceInput",
+    {
+        "file": Text,
+        "sheet": NotRequired[Text | None],
+        "row": Annotated[int, Field(ge=1, le=2**31)],
+        "quote": Text,
+    },
+    "The spreadsheet row that this came from. It is cited in place of the JSON.",
+)
+ReaderWarningInput = json_object(
+    "ReaderWarningInput",
+    {"reason": Name, "message": Text, "line": NotRequired[Annotated[int, Field(ge=0)] | None]},
+    "Noticed when the packet was made from a schedule, and repeated on the decision. `line` indexes `lines`.",
+)
+PeriodInput = json_object("PeriodInput", {"from": Day, "to": Day})
+
+_CURRENCY = {"currency": NotRequired[Currency | None]}
+_SOURCE = {"source": NotRequired[Annotated[SourceInput | None, BeforeValidator(_row_or_null)]]}
+_NOTES = {"type": ["array", "string", "null"], "description": "Never read: they decide nothing."}
+
+AgreementInput = json_object("AgreementInput", members_of(Agreement) | _CURRENCY | _SOURCE)
+ClaimLineInput = json_object("ClaimLineInput", members_of(ClaimLine) | _CURRENCY | _SOURCE)
+CreditInput = json_object("CreditInput", members_of(Credit) | _CURRENCY)
+PacketInput = json_object(
+    "PacketInput",
+    {
+        **members_of(Packet),
+        "period": NotRequired[PeriodInput | None],
+        "agreement": AgreementInput | None,
+        "lines": _list_of(ClaimLineInput),
+        "credits": _list_of(CreditInput),
+        "reader_warnings": NotRequired[Annotated[list[ReaderWarningInput], Field(fail_fast=True)]],  # type: ignore[valid-type]
+        "unread_terms": NotRequired[_list_of(Text)],
+        "notes": NotRequired[Annotated[Any, WithJsonSchema(_NOTES)]],
+    },
+    Packet.__doc__,
+)
+WithdrawalInput = json_object(
+    "WithdrawalInput",
+    members_of(Withdrawal) | {"withdrawn": Annotated[Literal[True], BeforeValidator(_only_true)]},
+    Withdrawal.__doc__,
+)
 
 
-@dataclass
-class CreditInput:
-    reference: str | None = member(kind.OPTIONAL_NAME, None)
-    cents: int = member(kind.CENTS)
-    currency: str | None = member(nullable(kind.CURRENCY), None)
-
-
-@dataclass
-class PacketInput:
-    """One supplier's claims for one part and period, with the agreement and the credits already received."""
-
-    packet_id: str = member(kind.NAME)
-    supplier: str = member(kind.NAME)
-    part: str = member(kind.NAME)
-    currency: str = member(kind.CURRENCY)
-    commodity: str | None = member(kind.OPTIONAL_NAME, None)
-    revision: int | None = member(nullable(kind.REVISION), None)
-    period: PeriodInput | None = member(nullable(object_of(PeriodInput)), None)
-    agreement: AgreementInput | None = member(nullable(object_of(AgreementInput)))
-    lines: list[ClaimLineInput] = member(list_of(object_of(ClaimLineInput), MAX_PACKET_LINES))
-    credits: list[CreditInput] = member(list_of(object_of(CreditInput), MAX_PACKET_LINES))
-    reader_warnings: Sequence[ReaderWarningInput] = member(list_of(object_of(ReaderWarningInput)), ())
-    notes: object = member(described(kind.NOTES, "Never read: they decide nothing."), None)
-
-
-@dataclass
-class WithdrawalInput:
-    """Withdraws a packet: its current revision, unless one is given."""
-
-    supplier: str = member(kind.NAME)
-    packet_id: str = member(kind.NAME)
-    withdrawn: bool = member(kind.TRUE)
-    revision: int | None = member(nullable(kind.REVISION), None)
-
-
-@dataclass
-class RegisterRowInput:
+class RegisterRowInput(BaseModel):
     """The state of the relationship with a supplier, or for one of its parts or packets."""
 
-    supplier: str = member(kind.NAME)
-    part: str | None = member(kind.OPTIONAL_NAME, None)
-    packet_id: str | None = member(kind.OPTIONAL_NAME, None)
-    register: RegisterState | None = member(described(kind.STATE, "Null deletes the row."))
+    model_config = ConfigDict(strict=True)
+
+    supplier: Name
+    part: OptionalName = None
+    packet_id: OptionalName = None
+    state: Annotated[RegisterState | None, BeforeValidator(_lower_case)] = Field(
+        alias="register", description="Null deletes the row."
+    )

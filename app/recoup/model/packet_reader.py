@@ -70,7 +70,7 @@ class PacketReader:
     async def read(self, packet: Packet, sha256: str) -> Reading:
         """Never raises for a model's failure. Returns once the packet's ledger entries are stored."""
         policy = self._policy
-        figure = compute_figure(packet, policy.codebook)
+        figure = compute_figure(packet, policy)
         chosen = route(figure, self._settings.model_mode, policy)
         allowed = [name for name, tier in self._tiers.items() if may_send(policy, packet.supplier, tier.url)]
         if not chosen.findings or not allowed:

@@ -212,12 +212,12 @@ class DecideStage:
                 fetch.done(offset)
             for issued in each.commit.issued:
                 self._count(issued, now)
+            for alert in each.commit.alerts:
+                outputs.metrics.alerted(alert["kind"])
 
     def _count(self, issued: Issued, now: float) -> None:
         metrics = self._outputs.metrics
         metrics.decided(issued.headline)
-        for alert in issued.alerts:
-            metrics.alerted(alert["kind"])
         if issued.cause:
             metrics.packet_latency(now - issued.cause.append_time_ms / 1000)
             if report := issued.headline["model"]:
