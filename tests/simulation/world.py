@@ -69,7 +69,7 @@ class World:
         self.consumer.check_alerts()
 
     def check_that_repeats_emit_nothing(self):
-        published = len(self.committed)
+        published = self.committed.copy()
         for each, _ in self.rng.sample(self.cases, min(4, len(self.cases))):
             if isinstance(each, Delivery):
                 self._hand_on(each._replace(answer=each.answer and inputs.ModelAnswer("failed", 0, False)))
@@ -77,7 +77,9 @@ class World:
         twin = self.policy_name.removesuffix(", restamped")
         self.change_policy(twin if twin != self.policy_name else f"{twin}, restamped")
         self.settle()
-        assert len(self.committed) == published, "a repeat emitted something"
+        # An outranked input is reported again, against whichever version is now current.
+        news = {orjson.loads(each.value).get("kind") for each in self.committed - published}
+        assert news <= {"input_ignored"}, "a repeat emitted something"
 
     def send_packet(self):
         self.being_read.append(len(self.packets))
