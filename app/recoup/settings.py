@@ -1,15 +1,19 @@
 """Settings, from the environment or a .env file in the working folder. The environment wins."""
 
-import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, get_type_hints
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.dataclasses import dataclass
+from pydantic_settings import BaseSettings, DotEnvSettingsSource, EnvSettingsSource, SettingsConfigDict
 
 from recoup.core.errors import SetupError
-from recoup.setting_kinds import Secret, choice, convert, dollars, seconds, text, whole
+from recoup.setting_kinds import Secret
 
 _PREFIX = "RECOUP_"
 _SERVER = r"(?:\[[0-9A-Fa-f:]+\]|[\w.-]+)(?::(\d{1,5}))?"
@@ -20,13 +24,14 @@ _SASL = ("sasl_username", "sasl_password")
 _TLS = ("tls_ca_file", "tls_cert_file", "tls_key_file", "tls_key_password")
 SECURITY_FIELDS = ("security_protocol", "sasl_mechanism", *_SASL, *_TLS)
 
+_CAPITALS = BeforeValidator(str.upper)
+_LOWER_CASE = BeforeValidator(str.lower)
 ModelMode = Literal["always", "unsure", "off"]
-_LogLevel = Literal["debug", "info", "warning", "error"]
-_Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
-_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
-_Provider = Literal["openai-compatible", "anthropic"]
-_Reasoning = Literal["lowest", "default", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
-_Narrative = Literal["template", "model"]
+_Provider = Annotated[Literal["openai-compatible", "anthropic"], _LOWER_CASE]
+_Reasoning = Annotated[
+    Literal["lowest", "default", "none", "minimal", "low", "medium", "high", "xhigh", "max"], _LOWER_CASE
+]
+_ModelName = Annotated[str, Field(max_length=200)]
 
 
 def _servers(value: str) -> str:
@@ -44,57 +49,65 @@ def _url(value: str) -> str:
     return value
 
 
-def _long_secret(value: str) -> Secret:
+def _long_secret(value: Secret) -> Secret:
     if len(value) < _MIN_PROXY_SECRET_CHARS:
         raise ValueError(f"expected at least {_MIN_PROXY_SECRET_CHARS} characters")
-    return Secret(value)
+    return value
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(
+    frozen=True,
+    kw_only=True,
+    eq=False,
+    repr=False,
+    config=ConfigDict(allow_inf_nan=False, hide_input_in_errors=True),
+)
 class Settings:
-    """Each setting is the variable RECOUP_<NAME>. Only `load_settings` checks and converts values."""
+    """Each setting is the variable RECOUP_<NAME>. Only `load_settings` looks at the environment."""
 
-    broker: str = text("127.0.0.1:9092", _servers)
-    topic_prefix: str = text("recoup", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)
-    partitions: int = whole(8, ge=1, le=4096)
-    data_dir: Path | None = text(read=Path)
-    policy: Path | None = text(read=Path)
-    http_host: str = text("127.0.0.1")
-    http_port: int = whole(9464, ge=0, le=65535)
-    log_level: _LogLevel = choice("info", _LogLevel)
-    session_timeout_s: float = seconds(10, ge=1, le=300)
-    stall_timeout_s: float = seconds(60, ge=1, le=86_400)
+    broker: Annotated[str, AfterValidator(_servers)] = "127.0.0.1:9092"
+    topic_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)] = "recoup"
+    partitions: Annotated[int, Field(ge=1, le=4096)] = 8
+    data_dir: Path | None = None
+    policy: Path | None = None
+    http_host: str = "127.0.0.1"
+    http_port: Annotated[int, Field(ge=0, le=65535)] = 9464
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
+    session_timeout_s: Annotated[float, Field(ge=1, le=300)] = 10
+    stall_timeout_s: Annotated[float, Field(ge=1, le=86_400)] = 60
 
-    board_proxy_secret: Secret | None = text(read=_long_secret)
-    board_user_header: str = text("X-Forwarded-User", pattern=r"^[A-Za-z0-9_-]+$")
+    board_proxy_secret: Annotated[Secret, AfterValidator(_long_secret)] | None = None
+    board_user_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "X-Forwarded-User"
 
-    security_protocol: _Protocol = choice("PLAINTEXT", _Protocol)
-    sasl_mechanism: _Mechanism = choice("PLAIN", _Mechanism)
-    sasl_username: str | None = text()
-    sasl_password: Secret | None = text(read=Secret)
-    tls_ca_file: Path | None = text(read=Path)
-    tls_cert_file: Path | None = text(read=Path)
-    tls_key_file: Path | None = text(read=Path)
-    tls_key_password: Secret | None = text(read=Secret)
+    security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _CAPITALS] = (
+        "PLAINTEXT"
+    )
+    sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _CAPITALS] = "PLAIN"
+    sasl_username: str | None = None
+    sasl_password: Secret | None = None
+    tls_ca_file: Path | None = None
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    tls_key_password: Secret | None = None
 
-    model: str | None = text(max_length=200)
-    model_provider: _Provider = choice("openai-compatible", _Provider)
-    model_base_url: str | None = text(read=_url)
-    model_api_key: Secret | None = text(read=Secret)
-    model_mode: ModelMode = choice("always", ModelMode)
-    model_concurrency: int = whole(16, ge=1, le=4096)
-    model_timeout_s: float = seconds(120, gt=0, le=3600)
-    model_reasoning: _Reasoning = choice("lowest", _Reasoning)
-    model_cache_size: int = whole(100_000, ge=0, le=100_000_000)
-    model_budget_usd: Decimal | None = dollars(most=1_000_000_000)
-    model_prices: Path | None = text(read=Path)
-    narrative: _Narrative = choice("template", _Narrative)
+    model: _ModelName | None = None
+    model_provider: _Provider = "openai-compatible"
+    model_base_url: Annotated[str, AfterValidator(_url)] | None = None
+    model_api_key: Secret | None = None
+    model_mode: Annotated[ModelMode, _LOWER_CASE] = "always"
+    model_concurrency: Annotated[int, Field(ge=1, le=4096)] = 16
+    model_timeout_s: Annotated[float, Field(gt=0, le=3600)] = 120
+    model_reasoning: _Reasoning = "lowest"
+    model_cache_size: Annotated[int, Field(ge=0, le=100_000_000)] = 100_000
+    model_budget_usd: Annotated[Decimal, Field(ge=0, le=1_000_000_000)] | None = None
+    model_prices: Path | None = None
+    narrative: Annotated[Literal["template", "model"], _LOWER_CASE] = "template"
 
-    strong_model: str | None = text(max_length=200)
-    strong_model_provider: _Provider | None = choice(None, _Provider)
-    strong_model_base_url: str | None = text(read=_url)
-    strong_model_api_key: Secret | None = text(read=Secret)
-    strong_model_reasoning: _Reasoning = choice("lowest", _Reasoning)
+    strong_model: _ModelName | None = None
+    strong_model_provider: _Provider | None = None
+    strong_model_base_url: Annotated[str, AfterValidator(_url)] | None = None
+    strong_model_api_key: Secret | None = None
+    strong_model_reasoning: _Reasoning = "lowest"
 
     given: frozenset[str] = frozenset()  # those that were set, even if to their default
 
@@ -108,11 +121,7 @@ class Settings:
 
     @property
     def state_dir(self) -> Path:
-        if self.data_dir:
-            return self.data_dir.expanduser()
-        from platformdirs import user_data_path
-
-        return user_data_path("recoup")
+        return self.data_dir.expanduser() if self.data_dir else user_data_path("recoup")
 
     @property
     def model_url(self) -> str:
@@ -137,9 +146,12 @@ class Settings:
         return replace(self, **tier, model_provider=provider)
 
 
-_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
-DEFAULTS = {name: each.default for name, each in _FIELDS.items()}
-SECRET_FIELDS = tuple(name for name, each in _FIELDS.items() if Secret in get_args(each.type))
+class _Sources(BaseSettings):
+    model_config = SettingsConfigDict(env_file=".env", env_file_encoding="utf-8-sig", case_sensitive=True)
+
+
+DEFAULTS = {each.name: each.default for each in fields(Settings) if each.name != "given"}
+SECRET_FIELDS = tuple(name for name, kind in get_type_hints(Settings).items() if Secret in get_args(kind))
 
 
 def variable(setting: str) -> str:
@@ -160,11 +172,16 @@ def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
 
 
 def read_variables() -> dict[str, str]:
-    written = _dotenv()
+    """Every RECOUP_ variable as it was written, the unknown ones too."""
+    try:
+        written = DotEnvSettingsSource(_Sources).env_vars
+    except (OSError, UnicodeDecodeError):
+        raise SetupError(".env: cannot be read as UTF-8 text") from None
+    exported = EnvSettingsSource(_Sources).env_vars
     for names in map(variables_for, SECRET_FIELDS):
-        if any(os.environ.get(name, "").strip() for name in names):  # the environment wins, in either form
+        if any((exported.get(name) or "").strip() for name in names):  # the environment wins, in either form
             written = {name: value for name, value in written.items() if name not in names}
-    return {name: value for name, value in {**written, **os.environ}.items() if name.startswith(_PREFIX)}
+    return {name: value or "" for name, value in {**written, **exported}.items() if name.startswith(_PREFIX)}
 
 
 def inspect_settings(variables: Mapping[str, str]) -> tuple[Settings, dict[str, str]]:
@@ -183,13 +200,15 @@ def inspect_settings(variables: Mapping[str, str]) -> tuple[Settings, dict[str, 
                 given[setting] = _read_secret(Path(path))
             except ValueError as error:
                 faults[setting] = f"{variable(setting)}_FILE: {error}"
-    values = {}
-    for name in (name for name in _FIELDS if name in given and name not in faults):
-        try:
-            values[name] = convert(_FIELDS[name], given[name])
-        except ValueError as error:
-            faults[name] = f"{variable(name)}: {error}"
-    settings = Settings(**values, given=frozenset(values))
+    values: dict[str, Any] = {name: given[name] for name in DEFAULTS if name in given and name not in faults}
+    try:
+        settings = Settings(**values, given=frozenset(values))
+    except ValidationError as error:
+        for problem in error.errors():
+            name = str(problem["loc"][0])
+            faults[name] = f"{variable(name)}: {problem['msg'].removeprefix('Value error, ')}"
+            del values[name]
+        settings = Settings(**values, given=frozenset(values))
     return settings, faults if faults.keys() & SECURITY_FIELDS else faults | _security_faults(settings)
 
 
@@ -224,15 +243,3 @@ def _security_faults(settings: Settings) -> dict[str, str]:
         elif setting.startswith("tls_key") and "tls_cert_file" not in given:
             faults[setting] = "would be ignored without RECOUP_TLS_CERT_FILE"
     return {setting: f"{variable(setting)}: {fault}" for setting, fault in faults.items()}
-
-
-def _dotenv() -> dict[str, str]:
-    path = Path(".env")
-    if not path.is_file():
-        return {}
-    from dotenv import dotenv_values
-
-    try:
-        return {name: value or "" for name, value in dotenv_values(path, encoding="utf-8-sig").items()}
-    except (OSError, UnicodeDecodeError):
-        raise SetupError(".env: cannot be read as UTF-8 text") from None
