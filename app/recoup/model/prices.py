@@ -3,9 +3,12 @@
 import tomllib
 from collections.abc import Mapping
 from datetime import date
-from decimal import Decimal, InvalidOperation
+from decimal import ROUND_CEILING, Decimal, InvalidOperation
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails
 
 from recoup.bundled import bundled
 from recoup.core.errors import SetupError
@@ -16,7 +19,26 @@ _MICRO = Decimal("0.000001")
 _MAX_TABLE_BYTES = 1024 * 1024
 _MAX_USD = 100_000  # for a million tokens; keeps every cost within a 64-bit integer
 _MAX_AS_OF_CHARS = 100
-_FIELDS = ("as_of", "input", "output", "cached_input", "source")
+
+_Usd = Annotated[Decimal, Field(ge=0, le=_MAX_USD)]
+_AsOf = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=_MAX_AS_OF_CHARS, pattern=r"^\P{C}+$")
+]
+
+
+class _Entry(BaseModel):
+    # A misspelt cached_input that was ignored would misstate every cost.
+    model_config = ConfigDict(extra="forbid")
+
+    as_of: _AsOf | InstanceOf[date]
+    input: _Usd
+    output: _Usd
+    cached_input: _Usd | None = None
+    source: object = None
+
+
+class _Table(BaseModel):
+    models: dict[str, _Entry]
 
 
 class Rate(NamedTuple):
@@ -52,49 +74,38 @@ def load_prices(path: Path | None) -> Mapping[str, Rate]:
 def parse_prices(data: bytes) -> dict[str, Rate]:
     if len(data) > _MAX_TABLE_BYTES:
         raise ValueError("larger than 1 MiB")
-    models = tomllib.loads(data.decode("utf-8-sig"), parse_float=Decimal).get("models")
-    if not isinstance(models, dict):
-        raise ValueError('no [models."NAME"] table')
-    rates = {}
-    for name, entry in models.items():
-        try:
-            rates[name] = _rate(entry)
-        except ValueError as error:
-            raise ValueError(f"model {name!r}: {error}") from None
-    return rates
-
-
-def _rate(entry: object) -> Rate:
-    if not isinstance(entry, dict):
-        raise ValueError("expected a table with as_of, input and output")
-    if any(isinstance(value, dict) for value in entry.values()):
-        raise ValueError('a name with a dot needs quotes, as in [models."NAME"]')
-    # A misspelt cached_input that was ignored would misstate every cost.
-    if unknown := [field for field in entry if field not in _FIELDS]:
-        raise ValueError(f"unknown field {unknown[0]!r}; expected {', '.join(_FIELDS)}")
-    if missing := [field for field in ("as_of", "input", "output") if field not in entry]:
-        raise ValueError(f"{missing[0]} is missing")
-    full = _micro_usd("input", entry["input"])
-    cached = _micro_usd("cached_input", entry.get("cached_input", entry["input"]))
-    if cached > full:
-        # The worst case assumes that nothing is cached.
-        raise ValueError("cached_input is more than input")
-    return Rate(_as_of(entry["as_of"]), full, _micro_usd("output", entry["output"]), cached)
-
-
-def _as_of(value: object) -> str:
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, str) and 0 < len(value.strip()) <= _MAX_AS_OF_CHARS and value.isprintable():
-        return value.strip()
-    raise ValueError("as_of: expected a date, such as 2026-01-31")
-
-
-def _micro_usd(field: str, value: object) -> int:
     try:
-        usd = Decimal(str(value))
-        if 0 <= usd <= _MAX_USD:
-            return int(usd.quantize(_MICRO, rounding="ROUND_CEILING") * _MILLION)
-    except InvalidOperation:
-        pass
-    raise ValueError(f"{field}: expected USD per million tokens, from 0 to {_MAX_USD:,}")
+        table = _Table.model_validate(tomllib.loads(data.decode("utf-8-sig"), parse_float=Decimal))
+    except ValidationError as error:
+        # A stray field explains a missing one.
+        raise ValueError(
+            _cause(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden"))
+        ) from None
+    return {name: _rate(name, entry) for name, entry in table.models.items()}
+
+
+def _rate(name: str, entry: _Entry) -> Rate:
+    cached = entry.input if entry.cached_input is None else entry.cached_input
+    if cached > entry.input:  # the worst case assumes that nothing is cached
+        raise ValueError(f"model {name!r}: cached_input is more than input")
+    prices = (entry.input, entry.output, cached)
+    return Rate(str(entry.as_of), *(int(usd.quantize(_MICRO, ROUND_CEILING) * _MILLION) for usd in prices))
+
+
+def _cause(problem: ErrorDetails) -> str:
+    match problem["loc"], problem["type"]:
+        case [_], _:
+            return 'no [models."NAME"] table'
+        case [_, _], _:
+            cause = "expected a table with as_of, input and output"
+        case _, "extra_forbidden" if isinstance(problem["input"], dict):
+            cause = 'a name with a dot needs quotes, as in [models."NAME"]'
+        case [_, _, field], "extra_forbidden":
+            cause = f"unknown field {field!r}; expected {', '.join(_Entry.model_fields)}"
+        case [_, _, field], "missing":
+            cause = f"{field} is missing"
+        case [_, _, "as_of", *_], _:
+            cause = "as_of: expected a date, such as 2026-01-31"
+        case _:
+            cause = f"{problem['loc'][2]}: expected USD per million tokens, from 0 to {_MAX_USD:,}"
+    return f"model {problem['loc'][1]!r}: {cause}"
