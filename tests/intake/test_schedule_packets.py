@@ -1,5 +1,7 @@
 """Which packet each row and each credit lands in."""
 
+import json
+
 import pytest
 
 from recoup.core.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES
@@ -10,6 +12,7 @@ from tests.support.packets import asked, decide, line, packet
 from tests.support.schedules import (
     WORTH,
     agreements,
+    amounts,
     claims,
     credited,
     decided,
@@ -17,6 +20,7 @@ from tests.support.schedules import (
     packets,
     read,
     refused,
+    unread,
     warned,
 )
 
@@ -57,6 +61,106 @@ def test_a_reversal_dated_after_the_change_still_meets_its_claim():
 def test_a_reversal_in_another_quarter_joins_its_charge():
     [packet] = packets(claims({}, JULY | {"claim": "CLM-1", "parts": "(1300)", "labour": "(100)"}))
     assert (packet["packet_id"], [each["parts_cents"] for each in packet["lines"]]) == (ID, [130000, -130000])
+
+
+BACK = JULY | {"parts": "-1300.00", "labour": "-100.00"}
+
+
+@pytest.mark.parametrize(
+    "reversal",
+    [
+        *[{"claim": name} for name in ("clm-1", "CLM-1-R", "CLM-1R", "CLM-1/REV", "R-CLM-1", "CLM-1-01")],
+        {"claim": "CM-77", "Original Claim No": "CLM-1"},
+        {"claim": "CLM-1", "part": "04420-A"},
+        {"claim": "CLM-1", "part": "CORE", "repair_date": "2027-02-01", "notified_date": ""},
+        {"claim": "CLM-1-R", "finding": ""},
+        {"claim": "CLM-1-R", "parts": "1300.00", "labour": "100.00", "D/C": "C"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_reversal_cancels_its_charge_wherever_it_is(reversal, is_first):
+    charge = dict.fromkeys(reversal.keys() & {"D/C", "Original Claim No"}, "") | {"claim": "CLM-1"}
+    rows = [BACK | reversal, charge] if is_first else [charge, BACK | reversal]
+    text = claims(*rows, JULY | {"claim": "CLM-9"})
+    assert amounts(text) == [[-130_000, 130_000] if is_first else [130_000, -130_000], [130_000]]
+    assert [(each["memo"], each["recoverable_cents"]) for each in decided(text)] == [
+        ("NO-MEMO", 0),
+        ("DRAFT", WORTH),
+    ]
+
+
+def test_a_reversal_under_its_own_id_shares_its_charges_exclusion():
+    reversal = {"claim": "CLM-1-R", "parts": "-1300.00", "labour": "-100.00"}
+    assert figure(claims({"finding": "NFF"}, reversal, {})) == WORTH
+    assert [each["claim"] for each in packets(claims({}, reversal))[0]["lines"]] == ["CLM-1", "CLM-1-R"]
+
+
+def test_a_reversal_leaves_its_named_packet_for_its_charges():
+    [packet] = packets(claims({"packet_id": "P-1"}, BACK | {"claim": "CLM-1", "packet_id": "P-2"}), RENEWED)
+    assert (packet["packet_id"], packet["period"]["to"], len(packet["lines"])) == ("P-1", "2026-06-30", 2)
+
+
+def test_a_negative_row_that_only_mirrors_a_charge_is_asked_about():
+    [term] = unread(claims({}, BACK | {"claim": "5100077"}))
+    assert "5100077" in term
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_schedules_read_together_share_reversals_and_credits(step):
+    july = credited({"period_date": "2026-07-20"})
+    reader = ScheduleReader(File("a", agreements().encode()), File("c", july.encode()), Options())
+    files = [
+        File("q2", claims({}, {}).encode()),
+        File("q3", claims(BACK, JULY | {"claim": "CLM-9"}).encode()),
+    ]
+    results = reader.read_together([*files[::step], File("bad", b"")])
+    second, third = (json.loads(each.sources[0].data) for each in results[:2][::step])
+    assert [each["source"]["file"] for each in second["lines"]] == ["q2", "q2", "q3"]
+    assert ("unread_terms" in second, len(third["lines"]), len(third["credits"])) == (False, 1, 1)
+    assert isinstance(results[2], RefusedFile)
+
+
+@pytest.mark.parametrize(
+    "credit", [{"Claim No": "clm-1"}, {"Claim No": "CLM 1", "part": ""}, {"Text": "Settles CLM-1 in part"}]
+)
+def test_a_credit_that_names_its_claim_joins_that_claims_packet(credit):
+    files = claims({}, JULY), None, credited(credit | {"period_date": "2026-07-25"})
+    assert ([each["credits_cents"] for each in decided(*files)], unread(*files)) == ([9000, 0], [])
+
+
+def test_a_credit_for_claims_elsewhere_is_never_just_subtracted():
+    assert "CLM-7" in unread(claims(), None, credited({"claim": "CLM-7"}))[0]
+    assert "could belong to" in refused(claims({}, JULY), None, credited({"claim": "CLM-1; CLM-2"}))
+
+
+@pytest.mark.parametrize(
+    ("change", "is_asked"),
+    [
+        *[
+            ({"supplier": name}, True)
+            for name in ("Harlow Pumps Ltd", "Harlow Pmups", "HARLOW-PUMPS", "100234")
+        ],
+        ({"part": "04417"}, True),
+        ({"supplier": "Harlow Pumps Ltd", "part": "04471-B"}, True),
+        ({"supplier": "Harlow Pump", "part": ""}, True),
+        ({"period_date": "2026-07-15"}, True),
+        ({"period_date": "2026-09-30"}, False),
+        ({"period_date": "2026-03-15"}, False),
+        ({"part": "04420-A"}, False),
+        ({"supplier": "Other Seals"}, False),
+        ({"supplier": "Unheard Of", "part": "77"}, False),
+    ],
+    ids=str,
+)
+def test_a_stray_credit_holds_the_packets_that_it_may_be_for(change, is_asked):
+    terms = agreements({}, {"supplier": "Other Seals"})
+    assert ["CRN-1" in term for term in unread(claims(), terms, credited(change))] == [True] * is_asked
+
+
+def test_a_repeated_credit_is_asked_about_unless_each_is_for_its_own_claim():
+    assert "2 times" in unread(claims(), None, credited({}, {}))[0]
+    assert unread(claims({}, {}), None, credited({"claim": "CLM-1"}, {"claim": "CLM-2"})) == []
 
 
 def test_overlapping_agreements_are_refused_only_where_they_disagree_about_a_row():

@@ -3,7 +3,9 @@ from datetime import date
 import pytest
 
 from recoup.core.errors import Refusal
+from recoup.core.money import decimals
 from recoup.intake.amounts import parse_amount, require_amount, settle_style, to_cents
+from recoup.intake.currencies import CODES
 from recoup.intake.dates import is_no_date, read_date, read_serial, settle_order
 from recoup.intake.decoding import decode
 
@@ -28,6 +30,7 @@ def cents(*cells, currency="USD"):
             "1300$",
         ],
         *["+1300", "USD 1,300.00", "1300.00 usd", "US$1300", "$ 1,300.00 USD", "1300.0000"],
+        *["1300.00 DR", "1300Dr.", "Dr 1300", "'1300", "1.300,-", "1'300.–"],
     ],
 )
 def test_every_spelling_of_an_amount_is_the_same_sum(cell):
@@ -36,7 +39,22 @@ def test_every_spelling_of_an_amount_is_the_same_sum(cell):
 
 @pytest.mark.parametrize(
     "cell",
-    ["-40", "-$40", "$-40", "- $ 40", "−$   40", "–40", "(40)", "($  40.00)", "$ (40)", "40-", "40 CR"],
+    [
+        "-40",
+        "-$40",
+        "$-40",
+        "- $ 40",
+        "−$   40",
+        "–40",
+        "(40)",
+        "($  40.00)",
+        "$ (40)",
+        "40-",
+        "40 CR",
+        "CR 40",
+        "40cr",
+        "'-40",
+    ],
 )
 def test_every_spelling_of_a_negative_is_negative(cell):
     assert cents(cell).cents == -4000
@@ -77,6 +95,33 @@ def test_other_amounts_settle_a_lone_separator():
 def test_a_currency_has_its_own_decimals():
     assert cents("30,000", currency="JPY").cents == cents("30.000", currency="JPY").cents == 30000
     assert cents("1.250", currency="KWD").cents == 1250
+
+
+def test_decimals_are_those_of_iso_4217_that_stored_amounts_have():
+    unusual = {places: " ".join(sorted(c for c in CODES if decimals(c) == places)) for places in (0, 3)}
+    assert unusual == {
+        0: "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF",
+        3: "BHD IQD JOD KWD LYD OMR TND",
+    }
+    assert {"ANG", "BGN", "SVC", "VED", "XCG", "ZWG"} < CODES
+
+
+@pytest.mark.parametrize(
+    "written",
+    "€:EUR £:GBP ₹:INR ₩:KRW ₺:TRY zł:PLN Kč:CZK ￥:JPY C$:CAD CA$:CAD A$:AUD AU$:AUD NZ$:NZD HK$:HKD S$:SGD "  # noqa: SIM905
+    "R$:BRL MX$:MXN $:USD".split(),
+)
+def test_a_sign_names_its_currency(written):
+    sign, currency = written.split(":")
+    assert settle_style([parse_amount(f"{sign}40")]).currency == currency
+
+
+def test_a_shared_sign_fits_only_its_currencies():
+    for currency in ("CAD", "AUD", "NZD", "MXN", "SGD", "HKD", "TWD", "ARS", "CLP", "COP"):
+        assert cents("$40", currency=currency).cents == 40 * 10 ** decimals(currency)
+    assert settle_style([parse_amount("40 kr")]) is None
+    with pytest.raises(Refusal, match="mixed"):
+        cents("40 kr", currency="EUR")
 
 
 def test_sub_cent_amounts_round_half_up_and_say_so():

@@ -139,3 +139,13 @@ def repacked(data, name, change):
         for each in old.namelist():
             new.writestr(each, change(old.read(each)) if each == name else old.read(each))
     return out.getvalue()
+
+
+def unread(*files, **options):
+    """The terms that the packets say were not applied."""
+    return [term for packet in packets(*files, **options) for term in packet.get("unread_terms", [])]
+
+
+def amounts(*files, **options):
+    """Each packet's parts, line by line."""
+    return [[line["parts_cents"] for line in packet["lines"]] for packet in packets(*files, **options)]

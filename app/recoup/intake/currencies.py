@@ -71,7 +71,8 @@ def _signs() -> dict[str, str]:
 @cache
 def _names() -> dict[str, set[str]]:
     """The currencies of each English name, and of each name's last word."""
-    names: dict[str, set[str]] = {"sterling": {"GBP"}, "renminbi": {"CNY"}}
+    names: dict[str, set[str]] = {name: {"GBP"} for name in ("sterling", "pounds sterling")}
+    names["renminbi"] = {"CNY"}
     for code in CODES:
         for count in (1, 2):
             name = get_currency_name(code, count, "en").lower()

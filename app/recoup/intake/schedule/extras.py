@@ -45,7 +45,7 @@ _CHARGE = re.compile(r"(?:warranty )?(?:claim|charge|payment|repair)|warranty|or
 _NOT_RECOVERED = re.compile(
     r"rejected|denied|declined|cancell?ed|void(?:ed)?|unpaid|not paid|reversed"
     r"|reversal|good ?will|recall|campaign"
-    r"|kulanz|storniert|abgelehnt"
+    r"|recovered|charged back|duplicate|kulanz|storniert|abgelehnt"
 )
 _UNSETTLED = re.compile(r"pending|open|submitted|on hold|draft|in review|parked")
 _PERCENT = re.compile(r".*[0-9] ?%")
@@ -71,6 +71,8 @@ class Extras:
         self._columns = {
             header.sheet: list(map(_by_content, spare_columns(table, header))) for header in table.headers
         }
+        types = {fold(record.cells.get("claim_type", "")) for record in table.records} - {""}
+        self._types_are_sides = types in _SIDE_PAIRS
         self.notes = {header.sheet: list(self._terms_in_text(table, header)) for header in table.headers}
 
     def of_agreement(self, record: Record) -> list[Unread]:
@@ -82,7 +84,13 @@ class Extras:
         """The side, status and type of a claim or a credit, and the flags that object to it."""
         marks = Marks(status=_stated(record, "status"), claim_type=_stated(record, "claim_type"))
         if marks.claim_type:
-            self._read_document(marks, record.header.columns["claim_type"].heading, marks.claim_type)
+            heading = record.header.columns["claim_type"].heading
+            if self._types_are_sides:
+                marks.side, marks.signed_by = (
+                    _SIDES.get(fold(marks.claim_type)),
+                    self._unread(heading, marks.claim_type),
+                )
+            self._read_document(marks, heading, marks.claim_type)
         for column in self._columns[record.header.sheet]:
             cell = column.cell(record)
             if not self._apply(marks, column, cell) and self._objects(column, cell):
@@ -181,7 +189,9 @@ class Extras:
             return word.isdigit() and word != "1" and self._layout is CLAIMS
         if kind == "unknown":
             return _SIDES.get(word) == "CR" and _is_of_sides(column) and len(column.values) > 1
-        is_own = self._layout is not CLAIMS and "credit" in words_of(column.heading)
+        is_own = self._layout is not CLAIMS and re.search(
+            "credit|debit|recover|charge", words_of(column.heading)
+        )
         return kind in ("reversal", "claim_type", "status", "objection") and not is_own
 
     def _unread(self, heading: str, cell: str) -> Unread:
@@ -257,9 +267,9 @@ def _is_term(column: SpareColumn, cell: str) -> bool:
     if kind == "approval":
         is_word = not any(map(str.isdigit, word))
         return _says_no(column, word) or (bool(word) and is_word and word not in _IN_FORCE)
-    if kind == "unknown" and word in NO - {"0"}:
-        return True
-    if _is_nothing(cell) or word in NO or word in ("unlimited", "no limit", "no cap", "not applicable"):
+    if word in NO - {"0"}:  # "Deductible: no" says that there is none
+        return kind == "unknown" or (kind == "adjustment" and " " in words_of(column.heading))
+    if _is_nothing(cell) or word in ("unlimited", "no limit", "no cap", "not applicable"):
         return False
     if kind == "label":
         return states_a_term(cell) and not re.search("payment", column.heading, re.IGNORECASE)

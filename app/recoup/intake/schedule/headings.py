@@ -29,42 +29,43 @@ _BOOKS = re.compile(
     r"\b(?:local|lc|company|group|reporting|ledger|functional|accounting|base|hwaer)\b|hauswährung"
 )
 _FLAG = r"(?:is )?(?:{})(?: (?:flag|flg|ind|indicator|claim|y n|yn))?"
-_LABEL = (
-    r"(?:.* )?(?:no|nr|num|number|#|id|code|key|ref|reference|name|date|dt|on|at|by|description|desc|group)"
+_LABELS = (
+    r"no|nr|num|number|#|id|code|key|ref|reference|name|date|dt|description|desc|group|org|contact|buyer"
+    r"|owner|manager|phone|tel|telephone|fax|e ?mail|address"
 )
 _MEASURES = (
-    r"hours?|hrs?|time|stunden|std|aw|qty|quantity|menge|mileage|miles|km|kms"
-    r"|odometer|odo|distance|age|days|months?"
-    r"|mis|year|week|quarter|period|weight|rate|unit (?:price|cost)|list price"
-    r"|balance|saldo|running|cumulative"
-    r"|latitude|longitude|score|version|revision|engine|displacement|voltage|temperature|pressure|size"
+    r"hours?|hrs?|time|stunden|std|\w*zeit|aw|qty|quantity|menge|mileage|miles|km|kms|odometer|odo|distance"
+    r"|laufleistung|age|days|months?|mis|year|week|quarter|period|weight|rate|unit (?:price|cost)|list price"
+    r"|balance|saldo|running|cumulative|remaining|latitude|longitude|score|version|revision|engine"
+    r"|displacement|voltage|temperature|pressure|size"
 )
-_PARTIES = (
-    r"vin|dealer|model|plant|country|region|market|contact|buyer|owner|manager"
-    r"|phone|tel|telephone|fax|e ?mail|address"
-    r"|city|zip|postcode|postal|duns|iban|account|cent(?:er|re)|technician|serial"
-    r"|batch|lot|order|line|item|row|user"
+_PLACES = (
+    r"vin|dealer|model|plant|country|region|market|city|zip|postcode|duns|iban|account|cent(?:er|re)|site"
+    r"|company|technician|serial|batch|lot|order|line|item|row|user|tier|rating|on|at|by"
 )
 _REMARKS = (
     r"comments?|remarks?|notes?|memo|text|narrative|details|complaint|cause|correction|bemerkung\w*|kommentar"
 )
 _ADJUSTMENTS = (
-    r"deduct\w*|selbstbe\w+|franchise|excess|co ?pay\w*|cap|tax\w*|vat|gst|hst|mwst"
-    r"|ust|\w*steuer|tva|iva|duty|sublet\w*"
-    r"|fremdleistung\w*|freight|shipping|towing|rental|loaner|handling|mark ?up"
-    r"|discount|rabatt|skonto|rebate|core"
-    r"|surcharge|fees?|misc\w*|other|sundry|adjust\w*|adj|refund\w*|recover\w*|share|liability|responsibility"
-    r"|contribution|participation|offset|salvage|credits?|cr|(?:customer|dealer"
-    r"|supplier|insurer) (?:pa(?:y|id)|portion)"
+    r"deduct\w*|selbstbe\w+|franchise|excess|co ?pay\w*|caps?|capped|tax\w*|vat|gst|hst|mwst|ust|\w*steuer"
+    r"|tva|iva|duty|sublet\w*|fremdleistung\w*|freight|shipping|towing|rental|loaner|handling|mark ?up"
+    r"|discount|rabatt|skonto|rebate|surcharge|fees?|refund\w*|reduc\w+|recover\w*|share|liability"
+    r"|responsibility|contribution|participation|offset|salvage"
+    r"|(?:customer|dealer|supplier|insurer) (?:pa(?:y|id)|portion)"
 )
+_VAGUE_ADJUSTMENTS = r"core|misc\w*|other|sundry|adjust\w*|adj|credits?|cr"
 _TOTALS = (
-    r"\w*total|\w*amount|amt|sum|cost|costs|value|net|gross|paid|claimed|approved|debit|dr"
+    r"\w*total|\w*amount|amt|sum|costs?|charges?|value|net|gross|paid|claimed|approved|debit|dr"
     r"|\w*betrag|gesamt\w*"
 )
 
 
 def _any(words: str) -> str:
     return rf"(?:.* )?(?:{words})(?: .*)?"
+
+
+def _last(words: str) -> str:
+    return rf"(?:.* )?(?:{words})"
 
 
 def _patterns(*kinds: tuple[Kind, str]) -> tuple[tuple[Kind, re.Pattern[str]], ...]:
@@ -97,8 +98,7 @@ _OF_POSTINGS = _patterns(
     ),
     (
         "count",
-        r"(?:(?:no|number|num|count|#) (?:of )?(?:claims|vehicles|repairs)|(?:claim"
-        r"|claims|vehicle) count|claims)",
+        r"(?:no|number|num|count|#) (?:of )?(?:claims|vehicles|repairs)|(?:claims?|vehicle) count|claims",
     ),
     ("exchange_rate", _any(r"(?:exchange|exch|fx|conversion|currency) ?rate|fx|kurs\w*|\w+kurs")),
     (
@@ -111,44 +111,36 @@ _OF_POSTINGS = _patterns(
             r"|deletion|on hold|do not|rolled up"
         ),
     ),
-    ("label", _LABEL),
-    ("label", _any(r"(?<!tax )(?<!vat )(?<!share )(?<!discount )(?<!recovery )" + f"(?:{_MEASURES})")),
+    ("objection", _last(r"(?:cancel\w+|void\w*|reject\w+|reversal|recovery) (?:date|on|ref|no|reason)")),
+    ("label", _last(f"{_LABELS}|days|hours|distance")),
     ("adjustment", _any(_ADJUSTMENTS)),
+    ("label", _any(_MEASURES)),
+    ("adjustment", _any(_VAGUE_ADJUSTMENTS)),
     ("total", _any(_TOTALS)),
     ("remark", _any(_REMARKS)),
-    ("label", _any(_PARTIES)),
+    ("label", _last(_PLACES)),
 )
 _OF_AGREEMENTS = _patterns(
     (
         "approval",
         _FLAG.format(
-            "active|valid|signed|approved|current|in force|(?:agreement |contract )?(?:status|state)"
+            "active|valid|signed|approved|current|in force|recoverable"
+            "|(?:agreement |contract )?(?:status|state)"
         ),
     ),
-    (
-        "label",
-        _any(
-            r"payment terms?|incoterms?|(?:auto\w* )?renew\w*|lead time|(?:tax|vat) (?:id|no|number|reg\w*)"
-        ),
-    ),
+    ("adjustment", _any(r"terminat\w+|cancel\w+|suspen\w+|successors?|replac\w+|supersed\w+|exclu\w+")),
+    ("remark", _last(_REMARKS)),
+    ("label", _last(_LABELS)),
+    ("label", _any(r"payment terms?|incoterms?|(?:auto\w* )?renew\w*|lead time|vat reg\w*")),
     (
         "adjustment",
         _any(
-            rf"{_ADJUSTMENTS}|max\w*|min|minimum|limit\w*|ceiling|threshold|basis"
-            rf"|exclu\w+|except\w*|terminat\w+"
-            r"|cancel\w+|suspen\w+|successors?|replac\w+|supersed\w+|factor|ntf|nff|notice from|claim types?"
-            r"|dealer codes|standard time|distance|mileage|months|goodwill|recalls?|rate|%|pct"
+            rf"{_ADJUSTMENTS}|{_VAGUE_ADJUSTMENTS}|max\w*|min|minimum|limit\w*|ceiling|threshold|basis"
+            r"|except\w*|factor|ntf|nff|notice from|claim types?|dealer codes|standard time|distance"
+            r"|mileage|months|goodwill|recalls?|rate|%|pct"
         ),
     ),
-    ("remark", _any(_REMARKS)),
-    ("label", _LABEL),
-    (
-        "label",
-        _any(
-            f"{_PARTIES}|version|revision|created|modified|updated|signed|commodity"
-            f"|category|title|site|company"
-        ),
-    ),
+    ("label", _last(f"{_PLACES}|version|revision|created|modified|updated|signed|commodity|category|title")),
 )
 
 

@@ -25,12 +25,12 @@ _DISTANCE = re.compile(
 )
 _CENTS = re.compile(r"\bin (?:\w+ )?(?:cents|pence|minor units)\b", re.IGNORECASE)
 
-_MONEY = r"(?:[$€£¥]|\b(?-i:[A-Z]{3}) )? ?[0-9]"
+_SUM = r"(?:[$€£¥] ?|(?-i:[A-Z]{3}) )?[0-9][0-9,.]*+(?![-/]| ?(?:rows|records|lines|hits|results))"
 _TERM = re.compile(
-    r"[0-9] ?(?:%|pct\b|per ?cent)|\b(?:deduct\w*|selbstbe\w+|capped|ceiling|rebates?|discount\w*|mark-?ups?"
-    rf"|cap (?:of|at|per|is|applies)|cap:? ?[$€£¥]|(?:cap:|max\.?|maximum|minimum"
-    rf"|limit|excess|less|up to)(?: of| is|:)? {_MONEY}"
-    r"[0-9,.]*+(?![-/]| ?(?:rows|records|lines|hits|results|q[1-4]))|limited to|not (?:to )?exceed|per claim"
+    r"[0-9] ?(?:%|pct\b|per ?cent)|\bcap:? ?[$€£¥]|\bup to [$€£¥]"
+    r"|\b(?:deduct\w*|selbstbe\w+|capped|ceiling|rebates?|discount\w*|mark-?ups?|cap (?:of|at|per|is|applies)"
+    rf"|(?:cap:|max\.?|maximum|minimum|limit|excess|less)(?: of| is|:)? {_SUM}"
+    r"|limited to|not (?:to )?exceed|per claim"
     r"|(?:not|non|no longer)[- ](?:be )?(?:recover|claim|charge|reimburs|covered|eligible)\w*|parts only"
     r"|labou?r (?:is )?(?:excluded|not)|do not (?:claim|charge|debit|recover|include)"
     r"|(?:already|previously) (?:been )?(?:recovered|credited|paid|settled|charged|claimed|debited|refunded)"
@@ -40,9 +40,10 @@ _TERM = re.compile(
     re.IGNORECASE,
 )
 _CONDITION = re.compile(
-    r"[$€£¥] ?[0-9]|[0-9] ?(?:[$€£¥]|(?:k|km|miles|mi|months?|years?|hours?|hrs?"
-    r"|usd|eur|gbp)\b)|\b(?:usd|eur|gbp) ?[0-9]"
-    r"|\b(?:only|except\w*|exclu\w+|excl|unless|caps?|limits?|threshold|half|no (?:labou?r|recovery|claims?)"
+    r"[$€£¥] ?[0-9]|\b(?:usd|eur|gbp) ?[0-9]"
+    r"|[0-9] ?(?:[$€£¥]|(?:k|km|miles|mi|months?|years?|hours?|hrs?|usd|eur|gbp)\b)"
+    r"|\b(?:(?<!use )only|except\w*|excl(?:u\w+)?(?!\.? (?:of )?(?:vat|tax))|unless|cap [0-9,.]++(?!-)"
+    r"|limits?|threshold|half|no (?:labou?r|recovery|claims?)"
     r"|terminated|suspended|superseded|replaces|expired|cancell?ed|disputed?|not (?:yet )?signed|unsigned"
     r"|subject to|ntf|nff|no fault|goodwill|recalls?|sublet|freight|net price|dealer net)\b",
     re.IGNORECASE,

@@ -193,7 +193,7 @@ def _is_total(row: Row, cells: Mapping[str, str], layout: Layout, dated: bool) -
     first = next(filter(None, row.cells))
     if not layout.amounts:
         return not dated and bool(_ONLY_TOTAL.fullmatch(first) or not first.strip("*"))
-    if _ONLY_TOTAL.fullmatch(key):
+    if _ONLY_TOTAL.fullmatch(key) or (key and not key.strip("*")):
         return True
     if not any(cells.get(name) for name in (*layout.amounts, "debit")):
         return False
