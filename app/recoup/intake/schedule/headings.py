@@ -31,7 +31,7 @@ _BOOKS = re.compile(
 _FLAG = r"(?:is )?(?:{})(?: (?:flag|flg|ind|indicator|claim|y n|yn))?"
 _LABELS = (
     r"no|nr|num|number|#|id|code|key|ref|reference|name|date|dt|description|desc|group|org|contact|buyer"
-    r"|owner|manager|phone|tel|telephone|fax|e ?mail|address"
+    r"|owner|manager|phone|tel|telephone|fax|e ?mail|address|account|cent(?:er|re)|element"
 )
 _MEASURES = (
     r"hours?|hrs?|time|stunden|std|\w*zeit|aw|qty|quantity|menge|mileage|miles|km|kms|odometer|odo|distance"
@@ -40,7 +40,7 @@ _MEASURES = (
     r"|displacement|voltage|temperature|pressure|size"
 )
 _PLACES = (
-    r"vin|dealer|model|plant|country|region|market|city|zip|postcode|duns|iban|account|cent(?:er|re)|site"
+    r"vin|dealer|model|plant|country|region|market|city|zip|postcode|duns|iban|site"
     r"|company|technician|serial|batch|lot|order|line|item|row|user|tier|rating|on|at|by"
 )
 _REMARKS = (
