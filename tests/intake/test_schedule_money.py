@@ -80,6 +80,7 @@ def case_id(value):
         (formatted("[$¥-804]#,##0.00"), "CNY"),
         (formatted("[$R-1C09]\\ #,##0.00"), "ZAR"),
         (formatted('_-* #,##0.00\\ "zł"_-;\\-* #,##0.00\\ "zł"_-;_-* "-"??\\ "zł"_-;_-@_-'), "PLN"),
+        (formatted("[$Fr.-807]\\ 0.00"), "CHF"),
         (formatted('"RM"#,##0.00'), "MYR"),
     ],
     ids=case_id,
@@ -90,7 +91,8 @@ def test_a_currency_stated_anywhere_is_read_under_its_own_agreement_only(schedul
 
 
 @pytest.mark.parametrize(
-    ("cell", "currency"), [("R 1 300,00", "ZAR"), ("Rp1.300,00", "IDR"), ("$1300", "MXN")]
+    ("cell", "currency"),
+    [("R 1 300,00", "ZAR"), ("Rp1.300,00", "IDR"), ("$1300", "MXN"), ("Fr. 1'300.-", "CHF")],
 )
 def test_the_agreements_own_sign_is_read(cell, currency):
     assert figure(claims({"parts": f'"{cell}"'}), under(currency)) == WORTH
@@ -116,6 +118,7 @@ def test_a_formats_locale_tells_shared_signs_apart():
         formatted('_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'),
         formatted('#,##0.0,"K"'),
         formatted("@"),
+        formatted("0.00E+00"),
     ],
     ids=case_id,
 )
@@ -144,7 +147,16 @@ def test_agreements_and_credits_state_their_currency_anywhere_too():
     [
         *[
             f"{title}\n{ONE}"
-            for title in ("Amounts in thousands", "USD '000", "($000)", "in TEUR", "kUSD", "Beträge in Tsd.")
+            for title in (
+                "Amounts in thousands",
+                "USD '000",
+                "($000)",
+                "in TEUR",
+                "kUSD",
+                "Thousands of USD",
+                "Amounts in K",
+                "Beträge in Tsd.",
+            )
         ],
         *[
             f"{ONE}{footer}\n"
@@ -242,6 +254,12 @@ def test_a_lone_separator_before_three_digits_needs_the_decimal_mark():
 def test_a_placeholder_is_no_date(cell):
     assert packets(claims({"notified_date": cell}))[0]["lines"][0]["notified_date"] is None
     assert "fill in the real one" in refused(claims({"repair_date": cell}))
+
+
+@pytest.mark.parametrize("serial", [0, 1, 2958465])
+def test_a_workbooks_first_and_last_days_are_no_notice(serial):
+    [packet] = packets(workbook({"notified_date": (serial, "yyyy-mm-dd")}))
+    assert packet["lines"][0]["notified_date"] is None
 
 
 def test_a_credit_is_subtracted_however_its_side_is_shown():

@@ -65,6 +65,7 @@ _SIGNINGS = {
 }
 
 
+@lru_cache(maxsize=256)
 def parse_amount(cell: str, signs: frozenset[str] = frozenset()) -> Amount | None:
     """None if the cell is anything but one amount. `signs` are more currency signs, in capitals."""
     if len(cell) > _MAX_CHARS:

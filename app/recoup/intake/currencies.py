@@ -27,6 +27,9 @@ CODES = frozenset(
 _USUAL = {"$": "USD", "¥": "JPY"}
 # Written by people, but not in CLDR.
 _CUSTOMARY = {"C$": "CAD", "AU$": "AUD", "S$": "SGD", "RMB": "CNY", "SFR": "CHF", "円": "JPY", "元": "CNY"}
+_SHORT_FOR = {"$": "dollar", "fr": "franc"}
+# Also initials or words, so read only in a cell that must be an amount.
+CELL_SIGNS = frozenset({"FR", "LEI", "RS"})
 # Their signs are known in any file. Loading every country's would take over a second.
 _SIGNS_ALWAYS_KNOWN = ("CHF", "CZK", "DKK", "HUF", "NOK", "PLN", "RUB", "SEK", "THB", "TRY")
 _ALSO_WORDS = frozenset({"ALL", "BOB", "COP", "CUP", "GEL", "MAD", "MOP", "PEN", "RON", "RUB", "TOP", "TRY"})
@@ -72,7 +75,7 @@ def _signs() -> dict[str, str]:
 def _names() -> dict[str, set[str]]:
     """The currencies of each English name, and of each name's last word."""
     names: dict[str, set[str]] = {name: {"GBP"} for name in ("sterling", "pounds sterling")}
-    names["renminbi"] = {"CNY"}
+    names |= {"renminbi": {"CNY"}, "rs": {"INR", "LKR", "MUR", "NPR", "PKR"}}
     for code in CODES:
         for count in (1, 2):
             name = get_currency_name(code, count, "en").lower()
@@ -92,6 +95,7 @@ def _unit_named(name: str) -> str | None:
     return min(codes) if len(codes) == 1 else name.lower() if codes else None
 
 
+@lru_cache(maxsize=4096)
 def unit_of(mark: str) -> str | None:
     """The unit of a code or a sign. A sign that is not known is its own unit, so it is never dropped."""
     key = _key(mark)
@@ -129,7 +133,8 @@ def units_stated(text: str) -> tuple[str, ...]:
 
 def is_widely_used(code: str) -> bool:
     """Whether these three capitals are more likely a currency than anything else."""
-    return code not in _ALSO_WORDS and code in {*_SIGNS_ALWAYS_KNOWN, "ZAR", *_signs().values()} & CODES
+    has_sign = code in _SIGNS_ALWAYS_KNOWN or code in _signs().values()
+    return code in CODES and code not in _ALSO_WORDS and (has_sign or code in ("IDR", "MYR", "ZAR"))
 
 
 def without_units(text: str) -> str:
@@ -139,7 +144,7 @@ def without_units(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _shares(unit: str, currency: str) -> bool:
-    names = _names().get("dollar" if unit == "$" else unit, ())
+    names = _names().get(_SHORT_FOR.get(unit.lower(), unit.lower()), ())
     return currency in names or _key(unit) == own_sign(currency)
 
 

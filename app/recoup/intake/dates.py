@@ -38,7 +38,7 @@ _SERIAL = re.compile(r"([2-7][0-9]{4})(?:[.,][0-9]+)?")  # 1954 to 2119
 _SERIAL_ZERO = date(1899, 12, 30)
 _NO_DATE = re.compile(
     rf"[{DASHES}0#?_./: ]*|no|none|nil|null|\(null\)|\\n|na[nt]|n[/.]?a\.?|\(?(?:blank|empty)\)?|pending|open"
-    r"|tb[acd]|2958465|outstanding|unsent|no notice|not (?:yet|(?:yet )?(?:notified"
+    r"|tb[acd]|2958465|0 \(formatted as a date\)|outstanding|unsent|no notice|not (?:yet|(?:yet )?(?:notified"
     r"|sent|given)(?: yet)?|assigned)"
 )
 # What databases and spreadsheets store for an empty date: their first day, their day zero or their last.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
@@ -178,6 +179,7 @@ def _named(headings: Sequence[str], wanted: str) -> list[int]:
     return []
 
 
+@lru_cache(maxsize=1024)
 def _bare(heading: str) -> str:
     return squeeze(_UNIT_WORDS.sub(" ", without_units(heading)))
 

@@ -43,7 +43,7 @@ _CREDIT = re.compile(
 _DEBIT = re.compile(r"(?:\w+ )?(?:invoice|debit(?: ?(?:memo|note))?)|dr|inv|re|kr|rechnung|facture|factura")
 _CHARGE = re.compile(r"(?:warranty )?(?:claim|charge|payment|repair)|warranty|original|standard|normal|new")
 _NOT_RECOVERED = re.compile(
-    r"rejected|denied|declined|cancell?ed|void(?:ed)?|unpaid|not paid|reversed"
+    r"(?:rejected|denied|declined|cancell?ed)(?:\W.*)?|void(?:ed)?|unpaid|not paid|reversed"
     r"|reversal|good ?will|recall|campaign"
     r"|recovered|charged back|duplicate|kulanz|storniert|abgelehnt"
 )
@@ -165,34 +165,20 @@ class Extras:
         return True
 
     def _objects(self, column: SpareColumn, cell: str) -> bool:
-        word, kind = fold(cell[:100]), column.kind
-        if kind in ("approval", "paid") and _says_no(column, word):
+        word, kind, heading = fold(cell[:100]), column.kind, words_of(column.heading)
+        of_claims = self._layout is CLAIMS
+        if kind in ("approval", "paid") and (_says_no(column, word) or _UNSETTLED.fullmatch(word)):
             return True
         if kind == "remark" or not cell:
             return False
-        if kind == "side":
-            return True
-        if _NOT_RECOVERED.fullmatch(word):  # the supplier's own opinion changes nothing
-            return self._layout is not CLAIMS or not re.search(
-                "supplier|vendor", column.heading, re.IGNORECASE
-            )
-        if _UNSETTLED.fullmatch(word):
-            return kind in ("paid", "approval") or words_of(column.heading) in (
-                "payment status",
-                "approval status",
-            )
-        if _is_nothing(cell) or word in NO:
-            return False
-        if kind == "document":  # one kind of document throughout is the ordinary one
-            return len(column.values) > 1
-        if kind == "count":
-            return word.isdigit() and word != "1" and self._layout is CLAIMS
-        if kind == "unknown":
-            return _SIDES.get(word) == "CR" and _is_of_sides(column) and len(column.values) > 1
-        is_own = self._layout is not CLAIMS and re.search(
-            "credit|debit|recover|charge", words_of(column.heading)
-        )
-        return kind in ("reversal", "claim_type", "status", "objection") and not is_own
+        if _NOT_RECOVERED.fullmatch(word):  # the supplier's own opinion of a claim changes nothing
+            return not (of_claims and re.search("supplier|vendor", heading))
+        if heading in ("payment status", "approval status"):
+            return _UNSETTLED.fullmatch(word) is not None
+        if kind in ("reversal", "claim_type", "status", "objection"):
+            is_about_itself = not of_claims and re.search("credit|debit|recover|charge", heading)
+            return not (is_about_itself or word in NO or _is_nothing(cell))
+        return _may_turn_or_repeat(column, word, of_claims=of_claims)
 
     def _unread(self, heading: str, cell: str) -> Unread:
         return Unread(f"the {self._layout.name} column {shown(heading)}", cell[:_MAX_CELL_CHARS])
@@ -206,6 +192,23 @@ class Extras:
 
 def _stated(record: Record, field: str) -> str | None:
     return optional_name_of(record, field) if any(map(str.isalnum, record.cells.get(field, ""))) else None
+
+
+def _may_turn_or_repeat(column: SpareColumn, word: str, *, of_claims: bool) -> bool:
+    """Whether a cell that was not understood may make its row negative, or several."""
+    match column.kind:
+        case "side":
+            return True
+        case "document":  # one kind of document throughout is the ordinary one
+            return len(column.values) > 1 and not _is_nothing(word)
+        case "count":
+            return of_claims and word.isdecimal() and int(word) > 1
+        case "label":
+            return words_of(column.heading) in ("qty", "quantity", "menge") and bool(re.match("-[1-9]", word))
+        case "unknown":
+            is_side = _SIDES.get(word) == "CR" and len(column.values) > 1 and _is_of_sides(column)
+            return is_side or (of_claims and word in ("credit memo", "credit note"))
+    return False
 
 
 def _by_content(column: SpareColumn) -> SpareColumn:
@@ -222,7 +225,7 @@ def _is_of_sides(column: SpareColumn) -> bool:
 
 def _says_no(column: SpareColumn, word: str) -> bool:
     """In a column of ticks, so does a blank."""
-    return word in NO or (not word and set(map(fold, column.values)) <= YES)
+    return word in NO or (not word and all(fold(value) in YES for value in column.values))
 
 
 def _is_nothing(cell: str) -> bool:

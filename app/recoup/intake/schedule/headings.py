@@ -1,6 +1,7 @@
 """What kind of thing a column holds, by its heading, when it holds no field."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal[
@@ -53,7 +54,10 @@ _ADJUSTMENTS = (
     r"|responsibility|contribution|participation|offset|salvage"
     r"|(?:customer|dealer|supplier|insurer) (?:pa(?:y|id)|portion)"
 )
-_VAGUE_ADJUSTMENTS = r"core|misc\w*|other|sundry|adjust\w*|adj|credits?|cr"
+_VAGUE_ADJUSTMENTS = (
+    r"core(?! return)|misc\w*|other|sundry|adjust\w*|adj|credits?|cr|diagnostics?|travel|transport|carriage"
+    r"|postage|storage|consumables|supplies|penalty|scale|multiplier"
+)
 _TOTALS = (
     r"\w*total|\w*amount|amt|sum|costs?|charges?|value|net|gross|paid|claimed|approved|debit|dr"
     r"|\w*betrag|gesamt\w*"
@@ -108,11 +112,11 @@ _OF_POSTINGS = _patterns(
             r"|(?:credit|debit) (?:note|memo)|reversed"
             r"|storniert|recall|campaign|goodwill|excluded?|disputed?|duplicate"
             r"|waived|written off|write off|deleted"
-            r"|deletion|on hold|do not|rolled up"
+            r"|(?:invoiced|billed|charged) to (?:supplier|vendor)|deletion|on hold|do not|rolled up"
         ),
     ),
     ("objection", _last(r"(?:cancel\w+|void\w*|reject\w+|reversal|recovery) (?:date|on|ref|no|reason)")),
-    ("label", _last(f"{_LABELS}|days|hours|distance")),
+    ("label", _last(f"{_LABELS}|days|hours|time|distance")),
     ("adjustment", _any(_ADJUSTMENTS)),
     ("label", _any(_MEASURES)),
     ("adjustment", _any(_VAGUE_ADJUSTMENTS)),
@@ -144,6 +148,7 @@ _OF_AGREEMENTS = _patterns(
 )
 
 
+@lru_cache(maxsize=1024)
 def words_of(heading: str) -> str:
     """`taxAmount` and `TAX_AMOUNT` are both `tax amount`."""
     return " ".join(_WORD.findall(heading.title() if heading.isupper() else heading)).lower()

@@ -55,10 +55,12 @@ def shown_with(pattern: str, negative: bool) -> Shown:
     """A word that is not understood is kept as a unit, so that it fits only a currency with that sign."""
     tokens = _tokens(pattern, negative)
     codes = "".join(text for text, literal in tokens if not literal)
-    written = "".join(
-        text if literal or not text.isalnum() or not text.isascii() else " " for text, literal in tokens
+    written = "".join(text if literal or not text[0].isalnum() else " " for text, literal in tokens)
+    units, side, scaled = (
+        [*_localised(pattern), *filter(None, map(unit_of, _WORD.findall(codes)))],
+        None,
+        False,
     )
-    units, side, scaled = list(_localised(pattern)), None, False
     for word in _WORD.findall(written):
         scale = _SCALE.fullmatch(word)
         if unit := unit_of(word):
@@ -68,7 +70,7 @@ def shown_with(pattern: str, negative: bool) -> Shown:
         elif scale and (not scale["code"] or unit_of(scale["code"])):
             scaled = True
             units += filter(None, [unit_of(scale["code"] or "")])
-        elif word.isalpha():
+        elif word.isalpha() and not _localised(pattern):
             units.append(word)
     # `0,"K"` divides what it shows, so its value is whole.
     is_scaled = (scaled or "'000" in written) and not _DIVIDES.search(codes)
@@ -83,7 +85,8 @@ def _localised(pattern: str) -> list[str]:
         return []
     sign, number, country = found.groups()
     country = country or windows_locale.get(int(number, 16) & 0xFFFF, "").rpartition("_")[2]
-    return [code for code in get_territory_currencies(country) if fits(unit_of(sign) or sign, code)][:1]
+    unit = unit_of(sign)
+    return [code for code in get_territory_currencies(country) if unit is None or fits(unit, code)][:1]
 
 
 def as_displayed(number: str, pattern: str) -> str:

@@ -13,7 +13,7 @@ _SCALE = re.compile(
     r"|\b(?:thousands?|millions?)(?: of)? (?:dollars|euros?|pounds|yen|[$€£])"
     r"|\b(?:tsd|mio|tkr|mkr)\b|千円|百万円|万元|千元"
     r"|(?<![0-9])(?:['’$€£(] ?000|\b000['’]?s)\b|\b[x×] ?1[,.' ]?000\b|\b[kmt] ?[$€£]|[$€£] ?(?:k|m|mn|mm)\b"
-    r"|^(?:\w+: )?(?:thousands|millions)$",
+    r"|^(?:\w+: )?(?:thousands|millions)$|\bin (?:k|mn)\b(?![-0-9])|\b(?:thousands|millions) of (?-i:[A-Z])",
     re.IGNORECASE,
 )
 _SCALED_CODE = re.compile(r"\b[kKMT] ?([A-Z]{3})\b|\b([A-Z]{3}) ?(?:k|m|mn|000|thousands?|millions?)\b")

@@ -19,7 +19,7 @@ from recoup.intake.amounts import (
     settle_style,
     to_cents,
 )
-from recoup.intake.currencies import CODES, code_of, fits, own_sign
+from recoup.intake.currencies import CELL_SIGNS, CODES, code_of, fits, own_sign
 from recoup.intake.dates import DateOrder, read_date, read_serial, settle_order
 from recoup.intake.fields import DASHES, read_name, shown
 from recoup.intake.schedule.grid import Day, Number, Uncalculated
@@ -99,7 +99,7 @@ class Values:
     ) -> None:
         """Unless the options bind, the table's own cells come first. The signs of `currencies` are read."""
         self.currency_of = StatedCurrency(table).of
-        self._signs = frozenset(map(own_sign, currencies))
+        self._signs = CELL_SIGNS.union(map(own_sign, currencies))
         self._settle_dates(table, options.date_order, options_bind)
         self._settle_amounts(table, options.decimal_mark, options_bind)
 
