@@ -55,7 +55,7 @@ def test_an_agreement_that_changes_mid_quarter_gives_two_packets_and_one_credit(
 
 def test_a_reversal_dated_after_the_change_still_meets_its_claim():
     [decision] = decided(claims({}, JUNE | {"claim": "CLM-1", "parts": "-1300", "labour": "-100"}), RENEWED)
-    assert (decision["memo"], asked(decision)) == ("HOLD", ["unmatched_reversal"])
+    assert (decision["memo"], decision["recoverable_cents"], asked(decision)) == ("NO-MEMO", 0, [])
 
 
 def test_a_reversal_in_another_quarter_joins_its_charge():
