@@ -4,7 +4,6 @@ import time
 
 import pytest
 import trustme
-import uvloop
 from aiokafka.protocol.metadata import MetadataRequest
 
 from recoup.core.errors import SetupError
@@ -149,9 +148,8 @@ def test_who_may_not_create_or_alter_topics_is_sent_to_topics_apply(cluster, pre
     assert asyncio.run(ensure_topics(worker))["decisions"] == 1
 
 
-@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 @pytest.mark.parametrize("opener", [open_admin, open_consumer])
-def test_a_tls_client_closes_at_once_with_requests_in_flight(cluster, prefix, opener, run):
+def test_a_tls_client_closes_at_once_with_requests_in_flight(cluster, prefix, opener):
     async def seconds_to_close():
         async with opener(settings_for(cluster.env(), prefix)) as opened:
             connection = await opened._client._get_conn(opened._client.get_random_node())
@@ -161,7 +159,7 @@ def test_a_tls_client_closes_at_once_with_requests_in_flight(cluster, prefix, op
         return time.monotonic() - started
 
     for _ in range(10):  # it depends on how the broker's reads fall
-        assert run(seconds_to_close()) < 4
+        assert asyncio.run(seconds_to_close()) < 4
 
 
 def test_the_documented_acls_carry_a_packet_through_a_worker_over_sasl_and_tls(cluster, prefix, tmp_path):

@@ -1,10 +1,13 @@
 """Runs recoup with one fault in a group member's first moments, too brief to hit by killing a broker."""
 
+import itertools
 import logging
 import sys
 
 from aiokafka import AIOKafkaConsumer
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.consumer.fetcher import Fetcher
+from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaConnectionError
 
 from recoup.cli.main import main
 
@@ -34,6 +37,30 @@ def bootstrap(client):
         raise KafkaConnectionError("Unable to bootstrap")
 
     client.bootstrap = fail
+
+
+def group_error(client):
+    """The coordinator meets an error that it cannot retry, once the worker is at work."""
+    check, beats = GroupCoordinator._do_heartbeat, itertools.count()
+
+    async def beat(coordinator):
+        if next(beats) == 8:
+            raise GroupAuthorizationFailedError(coordinator.group_id)
+        return await check(coordinator)
+
+    GroupCoordinator._do_heartbeat = beat
+
+
+def dead_fetcher(client):
+    """The task that fetches for the agents dies of an error that aiokafka does not expect."""
+    plan = Fetcher._get_actions_per_node
+
+    def fail(fetcher, assignment):
+        if fetcher._client is not client and any(each.topic.endswith(".packets") for each in assignment.tps):
+            raise RuntimeError("fault injected")
+        return plan(fetcher, assignment)
+
+    Fetcher._get_actions_per_node = fail
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`recoup worker`: the stream processor."""
 
+import asyncio
 from pathlib import Path
 
 import click
@@ -7,6 +8,7 @@ import click
 from recoup.logs import configure_logs
 from recoup.rulebook import load_policy
 from recoup.settings import load_settings
+from recoup.worker.service import run_worker
 
 
 @click.command("worker")
@@ -20,9 +22,4 @@ def command(policy: Path | None) -> None:
     settings = load_settings()
     rulebook = load_policy(policy or settings.policy)
     configure_logs(settings.log_level)
-    import uvloop
-
-    from recoup.worker.service import run_worker
-
-    # At a trickle, the event loop costs more than the packets do.
-    uvloop.run(run_worker(settings, rulebook))
+    asyncio.run(run_worker(settings, rulebook))

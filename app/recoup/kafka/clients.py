@@ -20,7 +20,6 @@ from aiokafka.errors import (
 )
 
 from recoup.core.errors import SetupError
-from recoup.kafka.connection_fixes import apply_connection_fixes
 from recoup.kafka.diagnosis import diagnose
 from recoup.kafka.security import security_options
 from recoup.settings import Settings
@@ -34,8 +33,6 @@ _DENIALS = {
     GroupAuthorizationFailedError: "consumer group",
     ClusterAuthorizationFailedError: "cluster",
 }
-
-apply_connection_fixes()
 
 _aiokafka_log = logging.getLogger("aiokafka")
 # With no handler at all, Python prints each of aiokafka's retries on a command's standard error.
@@ -162,7 +159,24 @@ async def _connect(settings: Settings, start: Callable[[], Awaitable[None]]) -> 
             raise (SetupError(cause) if cause else unreachable(settings)) from None
 
 
+def hang_up_on_close(client: AIOKafkaClient) -> None:
+    """Closing TLS waits 30 s for the peer's goodbye, which Kafka may not send if it was busy with a request.
+
+    Nothing is lost by not waiting: closing fails every request that has no reply anyway.
+    """
+    close = client.close
+
+    async def at_once() -> None:
+        for connection in client._conns.values():
+            if connection._writer is not None and not connection._writer.is_closing():
+                connection._writer.transport.abort()
+        await close()
+
+    client.close = at_once
+
+
 async def _stop(stopping: Awaitable[None], connections: AIOKafkaClient) -> None:
+    hang_up_on_close(connections)
     try:
         await _give_a_moment(stopping)
     finally:

@@ -1,142 +1,176 @@
-"""Runs the two stages for each assignment that the consumer group gives this worker."""
+"""The work that lives from the end of a recovery to the next rebalance: fetching, both stages, committing."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import aclosing
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
 
-from aiokafka import ConsumerRecord
+from faust.types import StreamT
 
 from recoup.core.errors import SetupError
-from recoup.core.events import Reviewed, Upheld
-from recoup.core.policy import Policy
 from recoup.pipeline import Pipeline
 from recoup.worker.changelog import Superseded
 from recoup.worker.decide_stage import DecideStage
-from recoup.worker.faust_internals import StreamApp
-from recoup.worker.fetchers import Fetcher
+from recoup.worker.faust_internals import StreamApp, take_fetches
+from recoup.worker.fetchers import Fetcher, fetched_topics
 from recoup.worker.offset_tracker import Fetch, OffsetTracker, Partition
 from recoup.worker.outputs import Outputs
 from recoup.worker.read_stage import ReadStage
-from recoup.worker.register_feed import EndOffsets, RegisterFeed
+from recoup.worker.register_feed import RegisterFeed, Watermarks
 
 log = logging.getLogger(__name__)
 
 _MAX_LOAD_BYTES = 16 * 1024 * 1024
 _CASES_WINDOW = 2000
 _FINISH_ROUND_S = 3
+_COMMIT_INTERVAL_S = 0.5
 
 
-class Running(NamedTuple):
+@dataclass
+class Assignment:
     partitions: set[Partition]
     tracker: OffsetTracker
     read: ReadStage
     decide: DecideStage
+    tasks: asyncio.TaskGroup
+    _round: "asyncio.Task[None] | None" = None
+
+    async def do(self, work: Coroutine[Any, Any, None]) -> None:
+        """An agent outlives assignments. Its work must not, and any failure must end all the rest."""
+        await _finished(self._start(work))
+
+    async def do_round(self, cases: Sequence[Fetch]) -> None:
+        self._round = self._start(self.decide.round(cases))
+        await _finished(self._round)
+
+    async def finish_round(self) -> None:
+        self.decide.stop()
+        await _finished(self._round)
+        await self.do(self.decide.clear_outboxes())
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None] | None":
+        try:
+            return self.tasks.create_task(work)
+        except RuntimeError:  # the group is ending
+            work.close()
+            return None
+
+
+async def _finished(task: "asyncio.Task[None] | None") -> None:
+    await (asyncio.wait([task]) if task else asyncio.sleep(0))
 
 
 class Assignments:
+    """Runs each assignment that the consumer group gives this worker."""
+
     app: StreamApp
 
     def __init__(
         self,
-        policy: Policy,
         pipeline: Pipeline,
         outputs: Outputs,
         fetchers: Sequence[Fetcher],
         register: RegisterFeed,
-        ends: EndOffsets,
+        watermarks: Watermarks,
         fail: Callable[[BaseException], None],
     ) -> None:
-        self._policy, self._pipeline, self._outputs = policy, pipeline, outputs
-        self._fetchers, self._register, self._ends, self.fail = fetchers, register, ends, fail
+        self._pipeline, self._outputs, self._fetchers = pipeline, outputs, fetchers
+        self._register, self._watermarks, self.fail = register, watermarks, fail
         self._task: asyncio.Task[None] | None = None
-        self.running: Running | None = None
+        self._tracker = OffsetTracker()
+        self.running: Assignment | None = None
 
-    @property
-    def tracker(self) -> OffsetTracker | None:
-        return self.running.tracker if self.running else None
-
-    def begin(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
-        self._task = asyncio.create_task(self._run(tracker, starts))
+    def begin(self) -> None:
+        self._tracker = OffsetTracker()
+        self._task = asyncio.create_task(self._run())
 
     async def end(self) -> None:
+        """Abandon all but the round in hand, and commit what is finished."""
         task, running = self._task, self.running
         self.running = None
         if task is None:
             return
         if running:
-            running.decide.stop()
-            await asyncio.wait([task], timeout=_FINISH_ROUND_S)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FINISH_ROUND_S):
+                    await running.finish_round()
         task.cancel()
         await asyncio.wait([task])
+        await self._commit_offsets()
         self._task = None
 
+    async def batches(
+        self, stream: StreamT[Any], within_s: Callable[[Assignment | None], float | None] = lambda _: None
+    ) -> AsyncIterator[tuple[Assignment, list[Fetch]]]:
+        """An agent's records, less any fetched for an earlier assignment. Empty, if none comes in time."""
+        while True:
+            fetches = await take_fetches(stream, within_s(self.running))
+            if running := self.running:
+                yield running, [fetch for fetch in fetches if fetch.tracker is running.tracker]
+
     def unfetched(self, partition: Partition) -> int:
-        return sum(fetcher.unfetched(partition) for fetcher in self._fetchers)
+        return sum(fetcher.unfetched.get(partition, 0) for fetcher in self._fetchers)
 
-    def _has_room(self, partition: Partition) -> bool:
-        """Bounds memory however long the backlog. No partition may take all of a topic's share."""
-        if self.running is None:
-            return False
-        topic, tracker = partition[0], self.running.tracker
-        window = _CASES_WINDOW if topic == self._outputs.records.names["cases"] else 2 * self._pipeline.window
-        of_topic, own = tracker.topic_load[topic], tracker.partition_load[partition]
-        return of_topic.records < window and own.records < window // 2 and of_topic.bytes < _MAX_LOAD_BYTES
-
-    async def read(self, fetch: Fetch) -> None:
-        if self.running:
-            await self.running.read.take_packets(fetch)
-
-    async def relay(self, read: Callable[[ConsumerRecord], Reviewed | Upheld | None], fetch: Fetch) -> None:
-        if self.running:
-            self.running.read.relay(fetch, read)
-
-    async def decide(self, fetch: Fetch) -> None:
-        if self.running:
-            self.running.decide.inboxes[fetch.partition].take(fetch)
-
-    async def _run(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
+    async def _run(self) -> None:
         try:
-            await self._run_stages(tracker, starts)
-        except* _Stopped:
-            pass
+            await self._work()
         except* Superseded:
             log.warning("another worker wrote to a partition; recovering")
-            await self.app.ledger_consumer.rejoin()
+            self.app.member.rejoin()
         except* Exception as errors:
             self.fail(errors)
 
-    async def _run_stages(self, tracker: OffsetTracker, starts: Mapping[Partition, int]) -> None:
-        cases = self._outputs.records.names["cases"]
+    async def _work(self) -> None:
+        records, starts = self._outputs.records, await self._starts()
+        cases = records.names["cases"]
         owned = sorted(index for topic, index in starts if topic == cases)
-        if owned and owned[-1] >= self._outputs.records.counts["cases"]:
+        if owned and owned[-1] >= records.counts["cases"]:
             raise SetupError(f"{cases} gained partitions, which would part suppliers from their state")
-        tables = {index: self.app.table.partition(index) for index in owned}
-        first_offsets = {index: starts[cases, index] for index in owned}
-        decide = DecideStage(tables, first_offsets, self._policy, self._outputs, self._register, self._ends)
         log.info("partitions assigned", extra={"partitions": owned})
+        tables = {index: self.app.table.partition(index) for index in owned}
+        decide = DecideStage(tables, self._pipeline.policy, self._outputs, self._register, self._watermarks)
+        await decide.resume()
         async with asyncio.TaskGroup() as tasks:
-            read = ReadStage(self._pipeline, self._outputs, decide.inboxes, tasks)
-            tasks.create_task(read.run())
-            self.running = Running(set(starts), tracker, read, decide)
+            read = ReadStage(self._pipeline, self._outputs, tasks)
+            self.running = Assignment(set(starts), self._tracker, read, decide, tasks)
+            tasks.create_task(read.send_finished())
             for fetcher in self._fetchers:
-                tasks.create_task(self._feed_agents(fetcher, tracker, starts))
+                tasks.create_task(self._feed_agents(fetcher, starts))
             try:
-                await decide.run(read.divert)
+                while True:
+                    await asyncio.sleep(_COMMIT_INTERVAL_S)
+                    await self.app.member.raise_errors()
+                    await self._commit_offsets()
             finally:
                 self.running = None
-                read.close()
-            raise _Stopped
 
-    async def _feed_agents(
-        self, fetcher: Fetcher, tracker: OffsetTracker, starts: Mapping[Partition, int]
-    ) -> None:
-        consumer = self.app.ledger_consumer
+    async def _starts(self) -> dict[Partition, int]:
+        names = self._outputs.records.names
+        committed = await self.app.member.take_over(names[name] for name in fetched_topics())
+        starts = {}
+        for partition, first in (await self._watermarks.low(list(committed))).items():
+            offset = committed[partition]
+            if offset is not None and offset < first:
+                gone = {**partition._asdict(), "from": offset, "to": first}
+                log.error("records were deleted before they were read; publish them again", extra=gone)
+            starts[partition] = max(offset or 0, first)
+        return starts
+
+    async def _feed_agents(self, fetcher: Fetcher, starts: Mapping[Partition, int]) -> None:
         async with aclosing(fetcher.fetches(starts, self._has_room)) as fetches:
             async for partition, records in fetches:
-                await consumer.deliver(tracker, partition, records)
+                await self.app.deliver(partition, records[-1].offset, self._tracker.book(partition, records))
 
+    def _has_room(self, partition: Partition) -> bool:
+        """Bounds memory however long the backlog. No partition may take all of a topic's share."""
+        topic = partition[0]
+        window = _CASES_WINDOW if topic == self._outputs.records.names["cases"] else 2 * self._pipeline.window
+        of_topic, own = self._tracker.topic_load[topic], self._tracker.partition_load[partition]
+        return of_topic.records < window and own.records < window // 2 and of_topic.bytes < _MAX_LOAD_BYTES
 
-class _Stopped(Exception):
-    """Ends the task group, and with it the model calls in flight."""
+    async def _commit_offsets(self) -> None:
+        tracker = self._tracker
+        if (offsets := tracker.committable()) and await self.app.member.commit(offsets):
+            tracker.committed(offsets)

@@ -11,13 +11,12 @@ from contextlib import AsyncExitStack
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from recoup.core.errors import SetupError
+from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import open_consumer
 from recoup.settings import Settings
-from recoup.worker.faust_internals import require_fetcher, undecodable, unfetched
+from recoup.worker.faust_internals import require_fetcher, undecodable
 from recoup.worker.offset_tracker import Partition
 
-# aiokafka names every partition in every fetch, so the busy topics do not share one.
-_GROUPS = (("packets",), ("cases",), ("register", "reviews", "verdicts"))
 _POLL_MS = 500
 _THROTTLED_POLL_MS = 5
 FETCH_OPTIONS = {
@@ -30,13 +29,14 @@ FETCH_OPTIONS = {
 
 class Fetcher:
     def __init__(self, consumer: AIOKafkaConsumer, topics: Collection[str]) -> None:
-        self._consumer, self.topics = consumer, topics
+        self._consumer, self._topics = consumer, topics
+        self.unfetched: dict[Partition, int] = {}
 
     async def fetches(
         self, starts: Mapping[Partition, int], has_room: Callable[[Partition], bool]
     ) -> AsyncGenerator[tuple[Partition, Sequence[ConsumerRecord]], None]:
         """From `starts` on, for those that are of this fetcher's topics. Close it before calling it again."""
-        partitions = [TopicPartition(*each) for each in starts if each[0] in self.topics]
+        partitions = [TopicPartition(*each) for each in starts if each[0] in self._topics]
         if not partitions:
             return
         self._consumer.assign(partitions)
@@ -51,11 +51,12 @@ class Fetcher:
                 timeout_ms = _POLL_MS if wanted == partitions else _THROTTLED_POLL_MS
                 for fetched in (await self._poll(wanted, timeout_ms)).items():
                     yield fetched
+                for partition in partitions:
+                    if (end := self._consumer.highwater(partition)) is not None:
+                        self.unfetched[partition] = end - await self._consumer.position(partition)
         finally:
+            self.unfetched.clear()
             self._consumer.unsubscribe()
-
-    def unfetched(self, partition: Partition) -> int:
-        return unfetched(self._consumer, partition) if partition[0] in self.topics else 0
 
     async def _poll(self, wanted: list[Partition], timeout_ms: int) -> dict[Partition, list[ConsumerRecord]]:
         require_fetcher(self._consumer)
@@ -71,11 +72,19 @@ class Fetcher:
             ) from None
 
 
+def fetched_topics() -> list[str]:
+    """Those that have an agent."""
+    return [name for name, topic in declared_topics().items() if topic.direction == "in"] + ["cases"]
+
+
 async def open_fetchers(stack: AsyncExitStack, settings: Settings, names: Mapping[str, str]) -> list[Fetcher]:
+    """aiokafka names every partition in every fetch, so only topics of one partition share a consumer."""
+    small = [name for name in fetched_topics() if declared_topics()[name].ordered]
+    groups = [small, *([name] for name in fetched_topics() if name not in small)]
     return [
         Fetcher(
             await stack.enter_async_context(open_consumer(settings, **FETCH_OPTIONS)),
             [names[name] for name in group],
         )
-        for group in _GROUPS
+        for group in groups
     ]

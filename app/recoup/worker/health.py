@@ -6,7 +6,8 @@ import time
 
 from recoup.pipeline import Pipeline
 from recoup.settings import Settings
-from recoup.worker.assignment import Assignments, Running
+from recoup.worker.assignment import Assignment, Assignments
+from recoup.worker.fetchers import fetched_topics
 from recoup.worker.outputs import Outputs
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class Health:
         while True:
             await asyncio.sleep(_WATCH_S)
             running = self._assignments.running
-            waits = self._waits(running) if running else await self._recovery_wait()
+            waits = self._waits(running) if running else self._recovery_wait()
             cause, waited_s = max(waits.items(), key=lambda wait: wait[1])
             self._outputs.metrics.set_commit_age(max(waited_s, 0))
             self._outputs.metrics.set_register_wait(running.decide.register_wait_s if running else 0)
@@ -61,7 +62,7 @@ class Health:
                 in_hand = running.tracker.partition_load[partition].records
                 metrics.set_lag(*partition, in_hand + self._assignments.unfetched(partition))
 
-    def _waits(self, running: Running) -> dict[str, float]:
+    def _waits(self, running: Assignment) -> dict[str, float]:
         names, tracker = self._outputs.records.names, running.tracker
         self._moved_at = time.monotonic()
         cases_stuck_s = tracker.stuck_s(names["cases"])
@@ -69,7 +70,8 @@ class Health:
             "a packet is not finishing": tracker.stuck_s(names["packets"]) - self._model_s,
             **{
                 f"{name} is not moving": tracker.stuck_s(names[name])
-                for name in ("register", "reviews", "verdicts")
+                for name in fetched_topics()
+                if name not in ("packets", "cases")
             },
             # Events fairly wait behind a large register or a long run of re-decisions.
             "an event is not being decided": 0 if running.decide.has_prior_work else cases_stuck_s,
@@ -77,13 +79,13 @@ class Health:
             "the broker is not taking offsets": tracker.uncommitted_s(),
         }
 
-    async def _recovery_wait(self) -> dict[str, float]:
-        consumer, now = self._assignments.app.ledger_consumer, time.monotonic()
-        if consumer.restored_records != self._restored_records:
-            self._restored_records, self._moved_at = consumer.restored_records, now
+    def _recovery_wait(self) -> dict[str, float]:
+        app, now = self._assignments.app, time.monotonic()
+        if app.restored_records != self._restored_records:
+            self._restored_records, self._moved_at = app.restored_records, now
         if now - max(self._moved_at, self._nudged_at) > _RECOVERY_PATIENCE_S:
             # Faust's recovery can miss its own end signal. A rebalance starts it again.
             log.warning("recovery is not moving; rejoining the group")
             self._nudged_at = now
-            await consumer.rejoin()
+            app.member.rejoin()
         return {"recovery is not moving": now - self._moved_at}

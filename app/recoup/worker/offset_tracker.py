@@ -1,4 +1,4 @@
-"""The commit tracker: an offset may be committed only when every record before it is done.
+"""An offset may be committed only when every record before it is done.
 
 Records are booked when they are fetched, so one that is dropped on the way stalls the commit,
 and fails the health check, instead of being lost.
@@ -25,14 +25,16 @@ class Load:
 class Fetch:
     """Consecutive records of one partition, as the broker returned them."""
 
-    def __init__(self, records: Sequence[ConsumerRecord], loads: tuple[Load, ...], serial: int) -> None:
-        self.records = records
-        self.partition: int = records[0].partition
+    def __init__(
+        self, tracker: "OffsetTracker", partition: Partition, records: Sequence[ConsumerRecord], serial: int
+    ) -> None:
+        self.tracker, self.records = tracker, records
+        self.partition: int = partition[1]
         self.next_offset: int = records[-1].offset + 1
         self.serial = serial
         self.undone: dict[int, int] = {record.offset: len(record.value or b"") for record in records}
-        self._loads = loads
-        for load in loads:
+        self._loads = tracker.partition_load[partition], tracker.topic_load[partition[0]]
+        for load in self._loads:
             load.records += len(records)
             load.bytes += sum(self.undone.values())
 
@@ -65,7 +67,7 @@ class OffsetTracker:
 
     def book(self, partition: Partition, records: Sequence[ConsumerRecord]) -> Fetch:
         self._serial += 1
-        fetch = Fetch(records, (self.partition_load[partition], self.topic_load[partition[0]]), self._serial)
+        fetch = Fetch(self, partition, records, self._serial)
         self._fetches[partition].append(fetch)
         return fetch
 

@@ -1,4 +1,4 @@
-"""What both stages are given."""
+"""Where both stages send their records and counts."""
 
 import logging
 from collections.abc import Iterable, Iterator

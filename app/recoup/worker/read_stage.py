@@ -1,12 +1,11 @@
-"""The read stage: parse each packet, ask the model, and pass it to its supplier's partition.
+"""The read agent's work: parse each packet, ask the model, and pass it to its supplier's partition.
 
 It stores nothing, so any worker can read any packet, in any order.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 
 from aiokafka import ConsumerRecord
 
@@ -17,10 +16,8 @@ from recoup.core.events import Origin, Reviewed, Upheld
 from recoup.core.stored import pack_event
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import read_review, read_verdict
-from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.pipeline import Pipeline, parse
-from recoup.worker.inbox import Handed, Inbox
 from recoup.worker.offset_tracker import Fetch
 from recoup.worker.outputs import Outputs
 
@@ -29,96 +26,51 @@ log = logging.getLogger(__name__)
 _RECORDS_PER_YIELD = 100
 
 
-@dataclass
-class _Finished:
-    """Records whose work is done but for the broker's acknowledgement."""
-
-    outgoing: list[Outgoing] = field(default_factory=list)
-    offsets: list[tuple[Fetch, int]] = field(default_factory=list)
-    inboxes: list[Inbox] = field(default_factory=list)  # one for each event to a partition of our own
+Vet = Callable[[ConsumerRecord], Reviewed | Upheld | None]  # raises Refusal
 
 
 class ReadStage:
-    """Lives for one assignment. Cancelling `run` abandons its work, which the next owner reads again."""
+    """Lives for one assignment. Whatever it has not finished by then, the next owner reads again."""
 
-    def __init__(
-        self, pipeline: Pipeline, outputs: Outputs, inboxes: Mapping[int, Inbox], tasks: asyncio.TaskGroup
-    ) -> None:
-        self._pipeline, self._outputs, self._inboxes, self._tasks = pipeline, outputs, inboxes, tasks
-        self._finished = _Finished()
+    def __init__(self, pipeline: Pipeline, outputs: Outputs, tasks: asyncio.TaskGroup) -> None:
+        self._pipeline, self._outputs, self._tasks = pipeline, outputs, tasks
+        self._finished: list[tuple[Fetch, int, list[Outgoing]]] = []
         self._wake = asyncio.Event()
-        self._closed = False
 
-    async def run(self) -> None:
-        """Send whatever has finished since the last send, so that batches grow with the load."""
-        try:
-            while True:
-                await self._wake.wait()
-                self._wake.clear()
-                finished, self._finished = self._finished, _Finished()
-                await self._outputs.for_read.send(finished.outgoing)
-                for inbox in finished.inboxes:
-                    inbox.unacknowledged -= 1
-                for fetch, offset in finished.offsets:
-                    fetch.done(offset)
-        finally:
-            self.close()
+    async def send_finished(self) -> None:
+        """Send whatever has finished since the last send, in order, so that batches grow with the load."""
+        while True:
+            await self._wake.wait()
+            self._wake.clear()
+            finished, self._finished = self._finished, []
+            await self._outputs.for_read.send([record for *_, records in finished for record in records])
+            for fetch, offset, _ in finished:
+                fetch.done(offset)
 
-    def close(self) -> None:
-        """Take no more packets."""
-        self._closed = True
-
-    async def take_packets(self, fetch: Fetch) -> None:
-        for count, record in enumerate(fetch.take(), start=1):
-            if self._closed:
-                return
-            self._take_packet(fetch, record)
+    async def take_packets(self, fetches: Sequence[Fetch]) -> None:
+        taken = ((fetch, record) for fetch in fetches for record in fetch.take())
+        for count, (fetch, record) in enumerate(taken, start=1):
+            try:
+                event = self._parse(record)
+            except Refusal as refusal:
+                self._finish(fetch, record, self._outputs.reject(record, refusal))
+            else:
+                if self._pipeline.uses_model:
+                    self._tasks.create_task(self._read_with_model(fetch, record, event))
+                else:
+                    self._forward(fetch, record, event)
             if count % _RECORDS_PER_YIELD == 0:
                 await asyncio.sleep(0)
 
-    def relay(self, fetch: Fetch, read: Callable[[ConsumerRecord], Reviewed | Upheld | None]) -> None:
+    async def relay(self, fetches: Sequence[Fetch], vet: Vet) -> None:
         """The small inputs: reject what cannot be read, and pass on, in order, any event in the rest."""
-        for record in fetch.take():
-            try:
-                if event := read(record):
-                    self._send_event(event)
-            except Refusal as refusal:
-                self._finished.outgoing += self._outputs.reject(record, refusal)
-            self._finish(fetch, record.offset)
-
-    def divert(self, packet: Handed) -> None:
-        """Send it through the cases topic."""
-        self._finished.outgoing.append(packet.source)
-        self._send_event(packet.event)
-        self._finish(packet.fetch, packet.event.position.offset)
-
-    def _forward(self, packet: Handed) -> None:
-        supplier, _ = packet_key(packet.event)
-        inbox = self._inboxes.get(partition_for(supplier, self._outputs.records.counts["cases"]))
-        if inbox is None:
-            self.divert(packet)
-        else:
-            inbox.hand(packet)
-
-    def _send_event(self, event: Submitted | Withdrawn | Reviewed | Upheld) -> None:
-        record = self._outputs.records.case(packet_key(event)[0], pack_event(event))
-        self._finished.outgoing.append(record)
-        if (inbox := self._inboxes.get(record.partition)) is not None:
-            inbox.unacknowledged += 1
-            self._finished.inboxes.append(inbox)
-
-    def _take_packet(self, fetch: Fetch, record: ConsumerRecord) -> None:
-        try:
-            event = self._parse(record)
-        except Refusal as refusal:
-            self._finished.outgoing += self._outputs.reject(record, refusal)
-            self._finish(fetch, record.offset)
-            return
-        packet = Handed(fetch, event, self._outputs.records.source(event.sha256, record.value))
-        if self._pipeline.uses_model:
-            self._tasks.create_task(self._read_with_model(packet))
-        else:
-            self._forward(packet)
+        for fetch in fetches:
+            for record in fetch.take():
+                try:
+                    outgoing = [self._case(event)] if (event := vet(record)) else []
+                except Refusal as refusal:
+                    outgoing = self._outputs.reject(record, refusal)
+                self._finish(fetch, record, outgoing)
 
     def _parse(self, record: ConsumerRecord) -> Submitted | Withdrawn:
         position = Position(record.timestamp, record.partition, record.offset)
@@ -131,11 +83,20 @@ class ReadStage:
             log.exception("reader failed")
             raise Refusal("internal_error", f"recoup failed to read this ({type(error).__name__})") from error
 
-    async def _read_with_model(self, packet: Handed) -> None:
-        self._forward(packet._replace(event=await self._pipeline.read(packet.event)))
+    async def _read_with_model(
+        self, fetch: Fetch, record: ConsumerRecord, event: Submitted | Withdrawn
+    ) -> None:
+        self._forward(fetch, record, await self._pipeline.read(event))
 
-    def _finish(self, fetch: Fetch, offset: int) -> None:
-        self._finished.offsets.append((fetch, offset))
+    def _forward(self, fetch: Fetch, record: ConsumerRecord, event: Submitted | Withdrawn) -> None:
+        source = self._outputs.records.source(event.sha256, record.value)
+        self._finish(fetch, record, [source, self._case(event)])
+
+    def _case(self, event: Submitted | Withdrawn | Reviewed | Upheld) -> Outgoing:
+        return self._outputs.records.case(packet_key(event)[0], pack_event(event))
+
+    def _finish(self, fetch: Fetch, record: ConsumerRecord, outgoing: list[Outgoing]) -> None:
+        self._finished.append((fetch, record.offset, outgoing))
         self._wake.set()
 
 

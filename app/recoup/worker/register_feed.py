@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
@@ -15,32 +16,40 @@ _ROWS_PER_READ = 2000
 _POLL_MS = 50
 _RETRY_S = 0.2
 
+_Offsets = dict[TopicPartition, int]
 
-class EndOffsets:
-    """High watermarks, so its consumer must read uncommitted: otherwise Kafka gives the start of an open
-    transaction as the end, and hides every row acknowledged since.
 
-    The consumer is its own: on a shared connection it would wait behind a long poll.
+class Watermarks:
+    """Where partitions start and end. It waits for a broker that is away.
+
+    Its consumer must read uncommitted, or Kafka gives the start of an open transaction as the end, and hides
+    every row acknowledged since. It must also be its own, or a request would wait behind a long poll.
     """
 
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
 
-    async def of(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
-        """Waits for a broker that is away."""
-        while True:
-            try:
-                return dict(await self._consumer.end_offsets(partitions))
-            except KafkaError as error:
-                if not (error.retriable or error.invalid_metadata or "Timeout" in type(error).__name__):
-                    raise
-                await asyncio.sleep(_RETRY_S)
+    async def low(self, partitions: list[TopicPartition]) -> _Offsets:
+        return await _patiently(lambda: self._consumer.beginning_offsets(partitions))
+
+    async def high(self, partition: TopicPartition) -> int:
+        return (await _patiently(lambda: self._consumer.end_offsets([partition])))[partition]
+
+
+async def _patiently(ask: Callable[[], Awaitable[_Offsets]]) -> _Offsets:
+    while True:
+        try:
+            return await ask()
+        except KafkaError as error:
+            if not (error.retriable or error.invalid_metadata or "Timeout" in type(error).__name__):
+                raise
+            await asyncio.sleep(_RETRY_S)
 
 
 class RegisterFeed:
     def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
-        self._consumer, self._partition = consumer, TopicPartition(topic, 0)
-        consumer.assign([self._partition])
+        self._consumer, self.partition = consumer, TopicPartition(topic, 0)
+        consumer.assign([self.partition])
         self._blocked_at: tuple[int, float] | None = None  # the offset, and since when
 
     @property
@@ -51,16 +60,16 @@ class RegisterFeed:
     async def read(self, start: int) -> tuple[list[tuple[int, RegisterRow]], int]:
         """Some rows from `start` on, with their offsets, and the offset to go on from."""
         require_fetcher(self._consumer)
-        if await self._consumer.position(self._partition) != start:
-            self._consumer.seek(self._partition, start)
+        if await self._consumer.position(self.partition) != start:
+            self._consumer.seek(self.partition, start)
         fetched = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=_ROWS_PER_READ)
         rows = []
-        for record in fetched.get(self._partition, ()):
+        for record in fetched.get(self.partition, ()):
             try:
                 rows.append((record.offset, read_register_record(record.value or b"")))
             except Refusal:
                 continue  # the read stage rejects it
-        position = await self._consumer.position(self._partition)
+        position = await self._consumer.position(self.partition)
         if not self._is_blocked(position):
             self._blocked_at = None
         elif not self._blocked_at or self._blocked_at[0] != position:
@@ -68,5 +77,5 @@ class RegisterFeed:
         return rows, position
 
     def _is_blocked(self, position: int) -> bool:
-        stable = self._consumer.last_stable_offset(self._partition)
-        return stable is not None and bool(stable <= position < self._consumer.highwater(self._partition))
+        stable = self._consumer.last_stable_offset(self.partition)
+        return stable is not None and bool(stable <= position < self._consumer.highwater(self.partition))

@@ -28,7 +28,7 @@ from recoup.worker.health import Health
 from recoup.worker.local_state import changelog_identity, state_folder
 from recoup.worker.output_records import OutputRecords
 from recoup.worker.outputs import Outputs
-from recoup.worker.register_feed import EndOffsets, RegisterFeed
+from recoup.worker.register_feed import RegisterFeed, Watermarks
 from recoup.worker.topology import build_app
 
 log = logging.getLogger(__name__)
@@ -62,10 +62,9 @@ async def run_worker(settings: Settings, policy: Policy) -> None:
         folder = stack.enter_context(state_folder(settings, identity))
         follower = await stack.enter_async_context(open_consumer(settings))
         asker = await stack.enter_async_context(open_consumer(settings, isolation_level="read_uncommitted"))
-        ends = EndOffsets(asker)
         register = RegisterFeed(follower, outputs.records.names["register"])
         fetchers = await open_fetchers(stack, settings, outputs.records.names)
-        assignments = Assignments(policy, pipeline, outputs, fetchers, register, ends, end)
+        assignments = Assignments(pipeline, outputs, fetchers, register, Watermarks(asker), end)
         app = assignments.app = build_app(settings, outputs.records, assignments, folder)
         health = probes.health = Health(settings, pipeline, assignments, outputs)
         probes.waiting_for = health.waiting_for
@@ -102,7 +101,7 @@ async def _run_faust(app: StreamApp) -> None:
 
 async def _stop(app: StreamApp, tasks: list["asyncio.Task[None]"]) -> None:
     """Commit what is finished and leave the group, so that the next owner need not wait."""
-    await app.ledger_consumer.vacate()
+    await app.vacate()
     await app.stop()
     for task in tasks:
         task.cancel()

@@ -1,11 +1,11 @@
-"""The Faust app.
+"""The Faust app: its agents and its table.
 
-packets  -> read agent (parse, model call) -> cases -> decide agent (table) -> decisions, alerts
-            (in memory, if the partition is on this worker: see inbox.py)
-reviews, verdicts -> relay agents -> cases
-register -> vet agent (rejects bad rows); the decide agent follows the topic itself
+packets           -> read agent (parse, model call)                     -> cases
+reviews, verdicts -> relay agents                                       -> cases
+cases, register   -> decide agent (register joined, station applied)    -> state, decisions, alerts
 """
 
+import math
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -15,15 +15,44 @@ from faust.types import StreamT, TopicT
 
 from recoup.kafka.clients import connection_options, group_options
 from recoup.settings import Settings
-from recoup.worker.assignment import Assignments
-from recoup.worker.faust_internals import StateTable, StreamApp, fetch_of
-from recoup.worker.fetchers import FETCH_OPTIONS
-from recoup.worker.offset_tracker import Fetch
+from recoup.worker.assignment import Assignment, Assignments
+from recoup.worker.faust_internals import StateTable, StreamApp
+from recoup.worker.fetchers import FETCH_OPTIONS, fetched_topics
 from recoup.worker.output_records import OutputRecords
-from recoup.worker.read_stage import review_event, verdict_event, vet_register_row
+from recoup.worker.read_stage import Vet, review_event, verdict_event, vet_register_row
 
 _MIB = 1024 * 1024
 _ROCKSDB_BYTES = 96 * _MIB  # write buffers and cache, over all partitions
+_REGISTER_POLL_S = 0.1
+
+
+async def read(assignments: Assignments, packets: StreamT[Any]) -> None:
+    async for assignment, fetches in assignments.batches(packets):
+        await assignment.do(assignment.read.take_packets(fetches))
+
+
+async def relay(vet: Vet, assignments: Assignments, records: StreamT[Any]) -> None:
+    async for assignment, fetches in assignments.batches(records):
+        await assignment.do(assignment.read.relay(fetches, vet))
+
+
+async def decide(assignments: Assignments, cases: StreamT[Any]) -> None:
+    """Each round joins the register, applies the station and commits: see `DecideStage.round`."""
+
+    def within_s(assignment: Assignment | None) -> float:
+        return 0 if assignment and assignment.decide.has_work else _REGISTER_POLL_S
+
+    async for assignment, fetches in assignments.batches(cases, within_s):
+        await assignment.do_round(fetches)
+
+
+_AGENTS: dict[str, Callable[[Assignments, StreamT[Any]], Awaitable[None]]] = {
+    "packets": read,
+    "register": partial(relay, vet_register_row),
+    "reviews": partial(relay, review_event),
+    "verdicts": partial(relay, verdict_event),
+    "cases": decide,
+}
 
 
 def build_app(
@@ -42,31 +71,23 @@ def build_app(
         table_standby_replicas=0,
         stream_wait_empty=False,  # or a rebalance waits for the slowest model call
         stream_recovery_delay=0,
-        broker_commit_interval=0.5,
+        stream_processing_timeout=math.inf,  # Faust would report that its own consumer fetches nothing
         web_enabled=False,
     )
-    app.tenant, app.consumer_options = assignments, _consumer_options(settings)
+    app.serve(assignments, _consumer_options(settings))
 
     def topic(name: str) -> TopicT:
-        # Faust's acks are off: the tracker decides what is committed.
+        # Faust's acks are off: the offset tracker decides what is committed.
         return app.topic(records.names[name], partitions=records.counts[name], acks=False, allow_empty=True)
 
-    def agent(name: str, source: str, handle: Callable[[Fetch], Awaitable[None]]) -> None:
-        async def run(stream: StreamT[Any]) -> None:
-            try:
-                async for event in stream.events():
-                    if fetch := fetch_of(event, assignments.tracker):
-                        await handle(fetch)
-            except Exception as error:
-                assignments.fail(error)  # Faust would restart the agent and go on without the records
+    async def run(source: str, stream: StreamT[Any]) -> None:
+        try:
+            await _AGENTS[source](assignments, stream)
+        except Exception as error:
+            assignments.fail(error)  # Faust would restart the agent and go on without the records
 
-        app.agent(topic(source), name=name)(run)
-
-    agent("read", "packets", assignments.read)
-    agent("vet", "register", partial(assignments.relay, vet_register_row))
-    agent("review", "reviews", partial(assignments.relay, review_event))
-    agent("verdict", "verdicts", partial(assignments.relay, verdict_event))
-    agent("decide", "cases", assignments.decide)
+    for source in fetched_topics():
+        app.agent(topic(source), name=source)(partial(run, source))
 
     share = max(_ROCKSDB_BYTES // (3 * records.counts["state"]), _MIB)
     table = app.Table(

@@ -1,4 +1,4 @@
-"""A packet may skip the cases topic, but never to overtake what is in it or on its way there.
+"""Events are decided once, in the order in which they were read, and behind every register row.
 
 The real stages run against a broker in memory, whose replies take a seeded number of the loop's turns.
 """
@@ -10,7 +10,7 @@ import signal
 from collections import defaultdict
 
 import pytest
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 
 from recoup.core.events import Origin, Upheld
 from recoup.core.register import RegisterRow
@@ -28,7 +28,9 @@ from tests.support.workers import current, log_entries
 
 
 class Rig:
-    """One partition of each topic. It is the stages' publisher, table, register feed and end offsets."""
+    """One partition of each topic. It is the stages' publisher, table, register feed and watermarks."""
+
+    partition = TopicPartition("recoup.register", 0)
 
     def __init__(self, seed):
         self.chance, self.topics, self.table = random.Random(seed), defaultdict(list), {}
@@ -36,14 +38,13 @@ class Rig:
         self.tracker, self.lookup, self._fetched = OffsetTracker(), self.table.get, 0
 
     async def play(self, script):
-        outputs = Outputs(
-            OutputRecords(Settings(), dict.fromkeys(declared_topics(), 1)), self, self, Metrics()
-        )
-        self.deciding = DecideStage({0: self}, {0: 0}, POLICY, outputs, self, self)
+        records = OutputRecords(Settings(), dict.fromkeys(declared_topics(), 1))
+        outputs = Outputs(records, self, self, Metrics())
+        self.deciding = DecideStage({0: self}, POLICY, outputs, self, self)
+        await self.deciding.resume()
         async with asyncio.timeout(60), asyncio.TaskGroup() as tasks:
-            self.reading = ReadStage(Pipeline(Settings(), POLICY), outputs, self.deciding.inboxes, tasks)
-            running = [self.reading.run(), self.deciding.run(self.reading.divert), self._fetch_cases()]
-            running = list(map(tasks.create_task, running))
+            self.reading = ReadStage(Pipeline(Settings(), POLICY), outputs, tasks)
+            running = [tasks.create_task(each) for each in (self.reading.send_finished(), self._decide())]
             await script(self)
             await self.settle()
             for task in running:
@@ -63,11 +64,11 @@ class Rig:
             await self.pause()
 
     async def publish(self, source):
-        await self.reading.take_packets(self._book("recoup.packets", json.dumps(source).encode()))
+        await self.reading.take_packets([self._book("recoup.packets", json.dumps(source).encode())])
 
-    def uphold(self, packet_id):
+    async def uphold(self, packet_id):
         upheld = Upheld(SUPPLIER, packet_id, 1, Origin("recoup.verdicts", 0, 0, 0, ""))
-        self.reading.relay(self._book("recoup.verdicts", b""), lambda _: upheld)
+        await self.reading.relay([self._book("recoup.verdicts", b"")], lambda _: upheld)
 
     async def send(self, records):
         await self.pause()
@@ -79,21 +80,21 @@ class Rig:
         await self.pause()
         self.table.update(writes)
 
-    async def of(self, partitions):
+    async def high(self, partition):
         await self.pause()
-        return {each: len(self.topics[each.topic]) for each in partitions}
+        return len(self.topics[partition.topic])
 
     async def read(self, offset):
         await self.pause()
         return [(offset, self.topics["recoup.register"][offset])], offset + 1
 
-    async def _fetch_cases(self):
+    async def _decide(self):
         while True:
             await asyncio.sleep(0)
             await self.pause(40)
-            for value in self.topics["recoup.cases"][self._fetched :]:
-                self.deciding.inboxes[0].take(self._book_at("recoup.cases", self._fetched, value))
-                self._fetched += 1
+            new = list(enumerate(self.topics["recoup.cases"]))[self._fetched :]
+            self._fetched += len(new)
+            await self.deciding.round([self._book_at("recoup.cases", *each) for each in new])
 
     def _book(self, topic, value):
         self.topics[topic].append(value)
@@ -105,7 +106,7 @@ class Rig:
         )
 
 
-def test_packets_are_decided_once_and_in_order_whichever_way_each_goes():
+def test_packets_are_decided_once_and_in_order():
     async def script(rig):
         for number in range(20):
             await rig.publish(numbered(number))
@@ -113,14 +114,11 @@ def test_packets_are_decided_once_and_in_order_whichever_way_each_goes():
                 rig.topics["recoup.register"].append(RegisterRow(f"Other {number}", "active"))
             await rig.pause(80)
 
-    through_the_topic = 0
     for seed in range(60):
         rig = Rig(seed)
         decided = [each["packet_id"] for each in asyncio.run(rig.play(script))]
         assert decided == [f"SRP-{number}" for number in range(20)], seed
         assert sorted(rig.topics["recoup.sources"]) == sorted(rig.topics["recoup.packets"])
-        through_the_topic += len(rig.topics["recoup.cases"])
-    assert 0.1 < through_the_topic / (60 * 20) < 0.9
 
 
 @pytest.mark.parametrize("most_turns_between", [1, 40])
@@ -129,7 +127,7 @@ def test_a_withdrawal_does_not_free_a_claim_that_an_earlier_verdict_upheld(most_
         await rig.publish(packet())
         await rig.publish(packet(packet_id="SRP-2"))
         await rig.settle()
-        rig.uphold("SRP-1")
+        await rig.uphold("SRP-1")
         await rig.pause(most_turns_between)
         await rig.publish(withdrawal())
 
@@ -149,11 +147,11 @@ def test_a_long_register_load_keeps_no_packet_in_memory_and_is_no_stall():
     assert [each["memo"] for each in asyncio.run(Rig(0).play(script))] == ["DRAFT"]
 
 
-def test_a_lone_worker_uses_the_topic_only_behind_a_sweep(stream):
+def test_packets_keep_their_order_behind_a_sweep(stream):
     worker = stream.worker({"RECOUP_SESSION_TIMEOUT_S": 60})
     stream.send("packets", *map(numbered, range(2000)))
     stream.settle()
-    assert (len(stream.records("cases")), len(stream.records("sources"))) == (0, 2000)
+    assert (len(stream.records("cases")), len(stream.records("sources"))) == (2000, 2000)
 
     worker.process.send_signal(signal.SIGSTOP)  # so that the sweep cannot end before they arrive
     stream.set_register(SUPPLIER, "active")
@@ -162,7 +160,7 @@ def test_a_lone_worker_uses_the_topic_only_behind_a_sweep(stream):
     stream.settle()
     final = current(stream.values("decisions"))
     assert [final[f"LATE-{n}"]["memo"] for n in range(20)] == ["DRAFT"] + ["HOLD"] * 19
-    assert (len(stream.records("cases")), len(stream.records("sources"))) == (20, 2020)
+    assert (len(stream.records("cases")), len(stream.records("sources"))) == (2020, 2020)
     # aiokafka logs each retry, as when a new topic has no leader yet.
     ours = [entry for entry in log_entries(worker) if not entry["logger"].startswith("aiokafka")]
     assert [entry for entry in ours if entry["level"] != "info"] == []
