@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from recoup.bundled import bundled
-from recoup.kafka.catalogue import Topic, declared_topics
+from recoup.kafka.catalogue import Opaque, Topic, declared_topics
 from recoup.settings import Settings
 
 _Object = dict[str, Any]
@@ -15,33 +15,19 @@ _Object = dict[str, Any]
 _DEFAULTS = Settings()
 _KAFKA_BINDING = {"bindingVersion": "0.5.0"}
 _ACTIONS = {"in": "receive", "out": "send"}
+_PRIVATE = Opaque(name="record", summary="The workers' own format, which any release may change.")
 
 
 def _schema(name: str) -> _Object:
     return {"$ref": f"../schemas/{name}.schema.json"}
 
 
-def _json(name: str) -> _Object:
-    return {name: {"contentType": "application/json", "payload": _schema(name)}}
-
-
-def _opaque(summary: str, content_type: str = "application/octet-stream") -> _Object:
-    return {"summary": summary, "contentType": content_type}
-
-
-_PRIVATE = {"record": _opaque("The workers' own format, which any release may change.")}
-_MESSAGES: dict[str, _Object] = {
-    "packets": _json("packet") | _json("withdrawal") | {"text": _opaque("A packet as text.", "text/plain")},
-    "register": _json("register-row"),
-    "reviews": _json("review"),
-    "verdicts": _json("verdict"),
-    "decisions": _json("decision"),
-    "memos": _json("memo"),
-    "alerts": _json("alert"),
-    "rejected": {"rejection": _opaque("The refused bytes.") | {"headers": _schema("rejected-headers")}},
-    "sources": {"source": _opaque("A packet's bytes, as they were sent.")},
-    "spend": _json("spend"),
-}
+def _messages(topic: Topic) -> _Object:
+    messages = {name: {"contentType": "application/json", "payload": _schema(name)} for name in topic.schemas}
+    if opaque := _PRIVATE if topic.direction == "internal" else topic.opaque:
+        headers = {"headers": _schema(opaque.headers)} if opaque.headers else {}
+        messages[opaque.name] = {"summary": opaque.summary, "contentType": opaque.content_type, **headers}
+    return messages
 
 
 def generate() -> _Object:
@@ -76,8 +62,9 @@ def _channel(name: str, topic: Topic) -> _Object:
         "address": f"{{prefix}}.{name}",
         "description": f"{warning}{topic.value}. Key: {topic.key}.",
         **({"x-internal": True} if is_internal else {}),
+        "x-acls": {"read": topic.read_by, "write": topic.written_by},
         "parameters": {"prefix": {"description": "RECOUP_TOPIC_PREFIX", "default": _DEFAULTS.topic_prefix}},
-        "messages": _PRIVATE if is_internal else _MESSAGES[name],
+        "messages": _messages(topic),
         "bindings": {"kafka": binding | _KAFKA_BINDING},
     }
 

@@ -3,24 +3,46 @@
 import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cache
+from typing import Literal, Self
+
+from pydantic import BaseModel, PositiveInt, RootModel, model_validator
 
 from recoup.bundled import bundled
 
 
-@dataclass(frozen=True)
-class Topic:
+class Opaque(BaseModel, frozen=True, extra="forbid"):
+    name: str
+    summary: str
+    content_type: str = "application/octet-stream"
+    headers: str | None = None
+
+
+class Topic(BaseModel, frozen=True, extra="forbid"):
     """The fields are explained at the top of topics.toml."""
 
-    direction: str
+    direction: Literal["in", "out", "internal"]
     key: str
     value: str
-    partitions: int | None = None
+    schemas: tuple[str, ...] = ()
+    opaque: Opaque | None = None
+    read_by: tuple[str, ...]
+    written_by: tuple[str, ...]
+    partitions: PositiveInt | None = None
     ordered: bool = False
     partitioned_like: str | None = None
-    exactly: Mapping[str, str | int] = field(default_factory=dict)
-    at_least: Mapping[str, int] = field(default_factory=dict)
+    exactly: Mapping[str, str | int]
+    at_least: Mapping[str, int] = {}
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.ordered and self.partitions != 1:
+            raise ValueError("an ordered topic needs partitions = 1")
+        if bool(self.schemas or self.opaque) == (self.direction == "internal"):
+            raise ValueError("a topic has schemas or opaque unless it is internal")
+        if "cleanup.policy" not in self.exactly:
+            raise ValueError('exactly."cleanup.policy" is needed, or the default may delete records')
+        return self
 
     @property
     def configuration(self) -> dict[str, str]:
@@ -41,10 +63,20 @@ class Topic:
         return actual == str(self.exactly[name])
 
 
+class Catalogue(RootModel[Mapping[str, Topic]]):
+    @model_validator(mode="after")
+    def _twins_exist(self) -> Self:
+        for name, topic in self.root.items():
+            if topic.partitioned_like not in (None, *self.root):
+                raise ValueError(
+                    f"{name} is partitioned like {topic.partitioned_like}, which is not declared"
+                )
+        return self
+
+
 @cache
 def declared_topics() -> Mapping[str, Topic]:
-    declarations = tomllib.loads(bundled("topics", "topics.toml").read_text(encoding="utf-8"))
-    return {name: Topic(**fields) for name, fields in declarations.items()}
+    return Catalogue(tomllib.loads(bundled("topics", "topics.toml").read_text(encoding="utf-8"))).root
 
 
 def _amount(setting: int) -> float:
