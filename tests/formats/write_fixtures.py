@@ -5,14 +5,17 @@ Run it once for each new format number. Released fixtures stand for users' data 
 
 import json
 import sys
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
 from recoup.core import turn
-from recoup.core.events import Redecide
+from recoup.core.events import Origin, Redecide, Reviewed, Upheld
 from recoup.core.reading import Tokens
 from recoup.core.register import RegisterRow
+from recoup.core.reviews import ReviewRequest
 from recoup.core.stored import FORMAT, pack_event
+from recoup.kafka.identity import new_identity
 from recoup.worker.changelog import stamped
 from tests.support.packets import CASES, POLICY, SUPPLIER, event, line, numbered, packet, reading, withdrawal
 
@@ -24,6 +27,13 @@ ROWS = [
     RegisterRow(OTHER, "disputed", packet_id="SRP-4"),
 ]
 READ = reading((0, "rolled_up_line", "cracked"))._replace(tokens=Tokens(40, 30, 20, 10), cost_micro_usd=7)
+REVIEWED = [
+    packet(line(), line("CLM-2"), credits=[{"reference": "CN-1", "cents": -500}]),
+    packet(line("CLM-20"), line("CLM-21"), packet_id="SRP-2"),
+    packet(line("CLM-20"), packet_id="SRP-2"),
+    numbered(3),
+    packet(line("CLM-3"), packet_id="SRP-4"),
+]
 
 
 def events():
@@ -75,10 +85,53 @@ def write(folder):
         "unsent": unsent,
         "published": [{name: each[name] for name in fields} for each in decisions.values()],
     }
+    save(folder, files)
+
+
+def save(folder, files):
     folder.mkdir(exist_ok=True)
     for name, rows in files.items():
         texts = [row if isinstance(row, str) else json.dumps(row, default=_text) for row in rows]
         (folder / f"{name}.jsonl").write_text("\n".join(texts) + "\n", encoding="utf-8")
+
+
+def write_reviews(folder):
+    """A second table, with what people say, and its changelog's first record."""
+    table, decisions, said = new_identity(8), {}, []
+    offsets = count()
+
+    def take(each):
+        opened = turn.Turn(table.get, POLICY)
+        opened.take_row(0, ROWS[0])
+        opened.take_event(next(offsets), each)
+        commit = opened.close()
+        table.update(commit.writes)
+        decisions.update({issued.key[1]: issued.decision for issued in commit.issued})
+
+    def say(shape, packet_id, what):
+        said.append(
+            shape(SUPPLIER, packet_id, what, Origin("reviews", 0, len(said), 1_790_000_000_000, "{ÿ}"))
+        )
+        take(said[-1])
+
+    def review(packet_id, verdict, findings=(), answers=()):
+        seen = decisions[packet_id.lower()]["decision_id"]
+        say(Reviewed, packet_id, ReviewRequest(seen, "Reviewer A", verdict, "why", findings, answers))
+
+    for at, source in enumerate(REVIEWED):
+        take(event(source, at, READ if source["packet_id"] == "SRP-2" else None))
+    review("SRP-1", "corrected", [("CLM-2", "customer_induced")], [("negative_credit", None)])
+    review("SRP-2", "corrected", [(0, "supplier_defect")], [("claims_dropped", None)])
+    review("SRP-3", "confirmed")
+    say(Upheld, "SRP-3", 1)
+    review("SRP-3", "flagged")
+    say(Upheld, "SRP-404", None)  # refused, and so left in the outbox
+    rows = {
+        "reviews-changelog": [[each.key, each.value, each.headers] for each in stamped("state", 0, 0, table)],
+        "reviews-events": [pack_event(each).decode() for each in said],
+        "reviews-published": list(decisions.values()),
+    }
+    save(folder, rows)
 
 
 def _text(value):
@@ -90,3 +143,4 @@ if __name__ == "__main__":
     if any(target.glob("*")):
         sys.exit(f"{target} is already written. A changed format needs a new number.")
     write(target)
+    write_reviews(target)

@@ -1,7 +1,8 @@
-"""Today's code must open what format 1 stored, and carry on. Never rewrite v1/ to make this pass."""
+"""The code must open what each format stored, and carry on. Never rewrite a released fixture."""
 
 import json
 from decimal import Decimal
+from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,22 +12,27 @@ from rocksdict import Options, Rdict
 from recoup.core.events import Redecide
 from recoup.core.offline import decide_all
 from recoup.core.register import RegisterRow
-from recoup.core.stored import FORMAT, NewerFormat, unpack_event
+from recoup.core.stored import FORMAT, NewerFormat, unpack, unpack_event
 from recoup.core.turn import Turn, unsent_outputs
+from recoup.core.verification import Source, Verifier
+from recoup.intake.packets import read_packet
 from recoup.kafka.identity import UnusableState, identity_in
+from recoup.rulebook import earlier_policies
 from recoup.worker.changelog import TablePartition
+from tests.formats.write_fixtures import REVIEWED
 from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal
 
 FORMATS = Path(__file__).parent
 OTHER = "Škoda Těsnění"
 
 
-def records(name):
-    return (FORMATS / "v1" / f"{name}.jsonl").read_bytes().splitlines()
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+def records(request):
+    return lambda name: (FORMATS / f"v{request.param}" / f"{name}.jsonl").read_bytes().splitlines()
 
 
-def changelog():
-    for offset, (key, value, headers) in enumerate(map(json.loads, records("changelog"))):
+def changelog(records, name="changelog"):
+    for offset, (key, value, headers) in enumerate(map(json.loads, records(name))):
         headers = [(name, text.encode()) for name, text in headers]
         yield SimpleNamespace(
             offset=offset, key=key.encode(), value=value and value.encode(), headers=headers
@@ -34,8 +40,13 @@ def changelog():
 
 
 @pytest.fixture
-def table():
-    return {record.key: record.value for record in changelog()}
+def table(records):
+    return {record.key: record.value for record in changelog(records)}
+
+
+@pytest.fixture
+def reviewed(records):
+    return {record.key: record.value for record in changelog(records, "reviews-changelog")}
 
 
 @pytest.fixture
@@ -60,7 +71,7 @@ def carry_on(table, taken=None, row=None):
         opened = Turn(table.get, POLICY)
 
 
-def assert_each_follows_what_was_published(decisions):
+def assert_each_follows_what_was_published(decisions, records):
     published = {
         (each["supplier"], each["packet_id"]): each for each in map(json.loads, records("published"))
     }
@@ -69,16 +80,25 @@ def assert_each_follows_what_was_published(decisions):
         assert (decision["version"], decision["supersedes"]) == (before["version"] + 1, before["decision_id"])
 
 
-def test_todays_format_has_fixtures_of_every_kind_of_record(table):
+def test_each_format_has_fixtures_of_every_kind_of_record(table):
     kinds = {json.loads(key)[0] for key, value in table.items() if value}
-    assert kinds == {"case", "register", "claim", "packets", "suppliers", "agenda", "progress", "outbox"}
+    assert kinds - {"spelt"} == {
+        "case",
+        "register",
+        "claim",
+        "packets",
+        "suppliers",
+        "agenda",
+        "progress",
+        "outbox",
+    }
     assert {
         b'["claim","harlow pumps","clm-100","04417-b",0]',
         b'["packets","harlow pumps",0]',
     } <= table.keys()
 
 
-def test_stored_events_keep_their_meaning():
+def test_stored_events_keep_their_meaning(records):
     read, plain, named, *others, redecide = map(unpack_event, records("events"))
     assert (read.packet.revision, read.packet.agreement.share_pct) == (2, Decimal(60))
     assert (read.reading.tokens.cached, read.reading.cost_micro_usd) == (20, 7)
@@ -91,34 +111,34 @@ def test_stored_events_keep_their_meaning():
     assert (decisions[0]["recoverable_cents"], asked(decisions[0])) == (23500, ["model_conflict"])
 
 
-def test_the_changelog_restores(table, tmp_path):
+def test_the_changelog_restores(table, tmp_path, records):
     with Rdict(str(tmp_path), Options(raw_mode=True)) as store:
         restored = TablePartition(store, "state", 0)
-        restored.restore(changelog())
+        restored.restore(changelog(records))
         assert {key: restored.lookup(key) for key in table} == table
 
 
-def test_the_changelogs_first_record_still_names_it():
-    key, value = b'["identity","0123456789abcdef0123456789abcdef"]', b'[1,{"partitions":8}]'
-    assert identity_in("state", key, value, 8) == "0123456789abcdef0123456789abcdef"
+def test_the_changelogs_first_record_still_names_it(reviewed):
+    key, value = next(iter(reviewed.items()))
+    assert identity_in("state", key, value, 8) == json.loads(key)[1]
     with pytest.raises(UnusableState, match="written with 8"):
         identity_in("state", key, value, 16)
 
 
-def test_unsent_outputs_come_back_byte_for_byte(table):
+def test_unsent_outputs_come_back_byte_for_byte(table, records):
     rows = map(json.loads, records("unsent"))
     due = [(topic, supplier, key.encode(), value.encode()) for topic, supplier, key, value in rows]
     assert unsent_outputs(table.get) == due
 
 
-def test_the_half_done_agenda_is_finished(table):
+def test_the_half_done_agenda_is_finished(table, records):
     decisions = carry_on(table)
     assert [each["packet_id"] for each in decisions] == [f"SRP-{number}" for number in range(103, 166)]
     assert all("SRP-101 already holds" in each["open_questions"][0]["message"] for each in decisions)
-    assert_each_follows_what_was_published(decisions)
+    assert_each_follows_what_was_published(decisions, records)
 
 
-def test_what_was_applied_is_not_applied_again(settled):
+def test_what_was_applied_is_not_applied_again(settled, records):
     opened = Turn(settled.get, POLICY)
     opened.take_event(75, event(withdrawal("SRP-101")))
     assert opened.close().writes == {}
@@ -126,7 +146,7 @@ def test_what_was_applied_is_not_applied_again(settled):
         assert carry_on(settled, unpack_event(record)) == []
 
 
-def test_a_row_decides_stored_cases_again_from_their_readings_and_history(settled):
+def test_a_row_decides_stored_cases_again_from_their_readings_and_history(settled, records):
     decisions = carry_on(settled, row=RegisterRow(OTHER, "suspended"))
     assert {each["packet_id"]: asked(each) for each in decisions} == {
         "SRP-1": ["model_conflict"],
@@ -134,7 +154,7 @@ def test_a_row_decides_stored_cases_again_from_their_readings_and_history(settle
         "SRP-7": [],
     }
     assert decisions[1]["previously_drafted_cents"] == 48000
-    assert_each_follows_what_was_published(decisions)
+    assert_each_follows_what_was_published(decisions, records)
 
 
 def test_stored_rows_and_withdrawals_still_apply(settled):
@@ -150,10 +170,7 @@ def test_a_stored_holder_hands_its_claim_on(settled):
     assert [each["packet_id"] for each in decisions if each["memo"] == "DRAFT"] == ["SRP-102"]
 
 
-def test_a_redecide_reaches_every_stored_case_and_moves_no_memo(settled):
-    published = {
-        (each["supplier"], each["packet_id"]): each for each in map(json.loads, records("published"))
-    }
+def test_a_redecide_reaches_every_stored_case_and_issues_nothing(settled):
     opened = set()
 
     class Watched(dict):
@@ -161,17 +178,52 @@ def test_a_redecide_reaches_every_stored_case_and_moves_no_memo(settled):
             opened.add(key)
             return super().get(key)
 
-    # A later release may word a decision differently, which is a new version.
-    for decision in carry_on(Watched(settled), Redecide("request-2", POLICY.sha256)):
-        assert decision["memo"] == published[decision["supplier"], decision["packet_id"]]["memo"]
+    assert carry_on(Watched(settled), Redecide("request-2", POLICY.sha256)) == []
     assert {key for key in settled if key.startswith(b'["case"')} <= opened
 
 
-def test_a_newer_format_is_refused_and_not_skipped(table):
+def test_a_newer_format_is_refused_and_not_skipped(table, records):
     message = f"has format {FORMAT + 1} and this release reads up to {FORMAT}"
     with pytest.raises(NewerFormat, match=message):
-        unpack_event(b"[%d," % (FORMAT + 1) + records("events")[0].removeprefix(b"[1,"))
+        unpack_event(b"[%d," % (FORMAT + 1) + records("events")[0][3:])
     key = b'["case","harlow pumps","srp-165"]'
-    table[key] = b"[%d," % (FORMAT + 1) + table[key].removeprefix(b"[1,")
+    table[key] = b"[%d," % (FORMAT + 1) + table[key][3:]
     with pytest.raises(NewerFormat, match=message):
         carry_on(table)
+
+
+def test_a_field_that_this_release_lacks_stops_it_too(reviewed):
+    carry_on(reviewed)
+    key = b'["case","harlow pumps","srp-1"]'
+    reviewed[key] = reviewed[key].replace(b'"share_pct"', b'"deductible_cents":50,"share_pct"')
+    with pytest.raises(NewerFormat, match="deductible_cents"):
+        carry_on(reviewed, Redecide("request-2", POLICY.sha256))
+
+
+def test_reviewed_packets_are_not_issued_again_nor_their_reviews_applied_again(reviewed, records):
+    assert [each.topic for each in unsent_outputs(reviewed.get)] == ["rejected"]
+    assert unpack(unsent_outputs(reviewed.get)[0].value)[2][-1] == "{ÿ}"
+    assert carry_on(reviewed, Redecide("request-2", POLICY.sha256)) == []
+    said = [unpack_event(record) for record in records("reviews-events")]
+    assert said[0].request.findings == [("CLM-2", "customer_induced")]
+    assert (said[1].request.findings, said[3].version) == ([(0, "supplier_defect")], 1)
+    assert [carry_on(reviewed, each) for each in said] == [[]] * 6
+
+
+def test_stored_reviews_follow_their_lines_and_stored_verdicts_their_claims(reviewed):
+    [decision] = carry_on(reviewed, event(packet(line("CLM-2"), line("CLM-9"), line(), revision=1), at=900))
+    assert [each["reviewed_as"] for each in decision["lines"]] == ["customer_induced", None, None]
+    carry_on(reviewed, event(withdrawal("SRP-3"), at=901))
+    moved = packet(line("CLM-3", part="04420-A"), packet_id="SRP-5")
+    assert asked(carry_on(reviewed, event(moved, at=902))[0]) == ["duplicate_claim"]
+
+
+def test_published_decisions_still_verify(records):
+    sent = [json.dumps(each).encode() for each in REVIEWED]
+    sources = [Source("", sha256(data).hexdigest(), read_packet(data), quoting(data)) for data in sent]
+    decisions = [json.loads(record) for record in records("reviews-published")]
+    assert Verifier(sources, [POLICY, *earlier_policies()], None).verify(decisions).mismatches == []
+
+
+def quoting(data):
+    return lambda place: data.decode()[place["start"] : place["end"]]
