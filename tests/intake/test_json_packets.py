@@ -106,3 +106,60 @@ def test_the_schema_describes_the_sample():
     validator = jsonschema.Draft202012Validator(json.loads(generate()["packet.schema.json"]))
     assert validator.is_valid(SAMPLE)
     assert not validator.is_valid({**SAMPLE, "credits": [{"cents": 1.5}]})
+
+
+def with_members(where, members):
+    if where == "packet":
+        return {**SAMPLE, **members}
+    inner = {"agreement": SAMPLE["agreement"], "lines": SAMPLE["lines"][0], "credits": {"cents": 5}}[where]
+    return {**SAMPLE, where: inner | members if where == "agreement" else [inner | members]}
+
+
+@pytest.mark.parametrize(
+    ("where", "members"),
+    [
+        ("agreement", {"annual_limit_cents": 20000}),
+        ("agreement", {"Deductible": "50.00"}),
+        ("agreement", {"tiers": [{"above": 5, "pct": 10}]}),
+        ("agreement", {"parts_recoverable": False}),
+        ("agreement", {"extras": {"cap": 5}}),
+        ("agreement", {"status": "terminated"}),
+        ("agreement", {"comment": "Labour is capped at $80 an hour"}),
+        ("packet", {"deductible_cents": 5000}),
+        ("packet", {"terms": {"discount_pct": 5}}),
+        ("packet", {"scale": 1000}),
+        ("packet", {"total_cents": 1}),
+        ("lines", {"sublet_cents": 100}),
+        ("lines", {"customerPaid": 25.5}),
+        ("lines", {"documentCurrency": "JPY"}),
+        ("lines", {"debit_credit": "C"}),
+        ("lines", {"goodwill": True}),
+        ("lines", {"paid": False}),
+        ("lines", {"type": "reversal"}),
+        ("lines", {"claim_status": "REJECTED"}),
+        ("lines", {"claim_count": 12}),
+        ("credits", {"reversed": True}),
+        ("credits", {"status": "cancelled"}),
+    ],
+    ids=str,
+)
+def test_a_member_that_could_change_the_money_is_an_unread_term(where, members):
+    [phrase] = read(with_members(where, members)).unread_terms
+    assert next(iter(members)) in phrase
+
+
+@pytest.mark.parametrize(
+    ("where", "members"),
+    [
+        ("agreement", {"buyer_contact": "purchasing desk", "signed_on": "2024-12-01", "id": 7, "cap": None}),
+        ("agreement", {"status": "active", "deductible_cents": 0, "title": "Pumps framework"}),
+        ("packet", {"schema_version": 2, "created_at": "2026-08-01", "meta": {"batch": 7}, "source": "erp"}),
+        ("packet", {"total_cents": 65000, "supplier_id": 4411, "tags": ["q2"], "withdrawn": False}),
+        ("lines", {"vin": "1HGCM82633A004352", "mileage": 41000, "dealer": {"name": "North"}, "paid": True}),
+        ("lines", {"total_cents": 40000, "labour_hours": 1.5, "goodwill": False, "debit_credit": "D"}),
+        ("credits", {"date": "2026-08-01", "description": "Credit for May", "status": "posted"}),
+    ],
+    ids=str,
+)
+def test_a_descriptive_member_passes(where, members):
+    assert read(with_members(where, members)).unread_terms == ()

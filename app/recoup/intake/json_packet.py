@@ -1,6 +1,6 @@
 """A JSON packet or withdrawal, with each claim line's place in the text as it was sent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,8 @@ from recoup.intake.dates import read_date, settle_order
 from recoup.intake.json_kinds import build
 from recoup.intake.json_objects import validate
 from recoup.intake.json_text import Parser, Path, Span, line_counter
+from recoup.intake.json_unread import Own, unread_members
+from recoup.intake.schedule.unread import Unread, phrases
 
 _SHAPES = (
     shapes.PacketInput,
@@ -28,6 +30,12 @@ _KEYS = [key for shape in _SHAPES for key in shape.__annotations__]
 _PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
 # Walking these finds the places to cite, and stops at the limit on lines.
 _WALKED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",), ("credits",)})
+_KNOWN: dict[Path, tuple[str, Set[str]]] = {
+    (): ("packet", shapes.PacketInput.__annotations__.keys() | {"withdrawn"}),
+    ("agreement",): ("agreement", shapes.AgreementInput.__annotations__.keys()),
+    ("lines",): ("line", shapes.ClaimLineInput.__annotations__.keys()),
+    ("credits",): ("credit", shapes.CreditInput.__annotations__.keys()),
+}
 _DATE_KEYS = ["from", "to"] + [
     field.name
     for field in declared(Agreement) + declared(ClaimLine)
@@ -57,7 +65,7 @@ def read_json_packet(text: str) -> Packet | Withdrawal:
         valid = validate(shapes.PacketInput, value, line_of)
     packet = _to_packet(valid, text, spans)
     _check_consistent(packet, valid, text)
-    return packet
+    return packet._replace(unread_terms=packet.unread_terms + tuple(phrases(_unread(packet, value))))
 
 
 def _settle_dates(value: dict[str, Any]) -> None:
@@ -90,6 +98,19 @@ def _check_consistent(packet: Packet, valid: dict[str, Any], text: str) -> None:
     for path, members in _objects(valid):
         if (currency := members.get("currency")) and currency != packet.currency:
             raise mixed_currencies([packet.currency, currency], _PARSER.line_of(text, (*path, "currency")))
+
+
+def _unread(packet: Packet, sent: dict[str, Any]) -> Iterator[Unread]:
+    for path, members in _objects(sent):
+        where, known = _KNOWN[path[:1]]
+        if others := members.keys() - known:
+            amounts = [members[name] for name in ("parts_cents", "labour_cents", "cents") if name in members]
+            if not path:
+                amounts = [sum(line.parts_cents for line in packet.lines)]
+                amounts.append(sum(line.labour_cents for line in packet.lines))
+            is_credit = where == "credit" or sum(amounts) < 0
+            own = Own(packet.currency, {*amounts, sum(amounts)}, "CR" if is_credit else "DR")
+            yield from unread_members(where, {name: members[name] for name in others}, own)
 
 
 def _objects(packet: dict[str, Any]) -> Iterator[tuple[Path, dict[str, Any]]]:

@@ -19,7 +19,7 @@ from recoup.intake.schedule.values import optional_name_of
 
 YES = frozenset({"yes", "y", "true", "x", "1", "-1", "ja", "j", "wahr", "oui", "vrai", "si", "sí", "✓", "✔"})
 NO = frozenset({"no", "n", "false", "0", "nein", "falsch", "non", "faux"})
-_IN_FORCE = YES | {
+IN_FORCE = YES | {
     "active",
     "valid",
     "signed",
@@ -31,18 +31,18 @@ _IN_FORCE = YES | {
     "effective",
     "aktiv",
 }
-_SIDES: dict[str, Side] = {
+SIDES: dict[str, Side] = {
     **dict.fromkeys(("d", "dr", "db", "debit", "s", "soll", "+", "1", "+1"), "DR"),
     **dict.fromkeys(("c", "cr", "credit", "h", "haben", "-", "-1"), "CR"),
 }
 _SIDE_PAIRS = ({"d", "c"}, {"s", "h"}, {"dr", "cr"}, {"debit", "credit"}, {"soll", "haben"})
-_TAKES_BACK = re.compile(r"(?:\w+ )?(?:reversal|storno\w*|cancellation|charge ?back)(?: \w+)?|rev|reverse")
+TAKES_BACK = re.compile(r"(?:\w+ )?(?:reversal|storno\w*|cancellation|charge ?back)(?: \w+)?|rev|reverse")
 _CREDIT = re.compile(
     r"(?:\w+ )?credit ?(?:memo|note)|(?:core )?credit|cr|cm|cn|crn|kg|dg|gutschrift|avoir|abono|refund"
 )
 _DEBIT = re.compile(r"(?:\w+ )?(?:invoice|debit(?: ?(?:memo|note))?)|dr|inv|re|kr|rechnung|facture|factura")
 _CHARGE = re.compile(r"(?:warranty )?(?:claim|charge|payment|repair)|warranty|original|standard|normal|new")
-_NOT_RECOVERED = re.compile(
+NOT_RECOVERED = re.compile(
     r"(?:rejected|denied|declined|cancell?ed)(?:\W.*)?|void(?:ed)?|unpaid|not paid|reversed"
     r"|reversal|good ?will|recall|campaign"
     r"|recovered|charged back|duplicate|kulanz|storniert|abgelehnt"
@@ -87,7 +87,7 @@ class Extras:
             heading = record.header.columns["claim_type"].heading
             if self._types_are_sides:
                 marks.side, marks.signed_by = (
-                    _SIDES.get(fold(marks.claim_type)),
+                    SIDES.get(fold(marks.claim_type)),
                     self._unread(heading, marks.claim_type),
                 )
             self._read_document(marks, heading, marks.claim_type)
@@ -130,8 +130,8 @@ class Extras:
     def _apply(self, marks: Marks, column: SpareColumn, cell: str) -> bool:
         """Whether the cell was understood and has had its effect."""
         word, kind = fold(cell[:100]), column.kind
-        if kind == "side" and word in _SIDES:
-            marks.side, marks.signed_by = _SIDES[word], self._unread(column.heading, cell)
+        if kind == "side" and word in SIDES:
+            marks.side, marks.signed_by = SIDES[word], self._unread(column.heading, cell)
         elif kind == "reversal" and word in YES | {"r"}:
             marks.is_reversal, marks.signed_by = True, self._unread(column.heading, cell)
         elif kind == "document":
@@ -155,7 +155,7 @@ class Extras:
 
     def _read_document(self, marks: Marks, heading: str, cell: str) -> bool:
         word = words_of(cell[:100])
-        if _TAKES_BACK.fullmatch(word):
+        if TAKES_BACK.fullmatch(word):
             marks.is_reversal = True
         elif _CREDIT.fullmatch(word) or _DEBIT.fullmatch(word):
             marks.side = marks.side or ("CR" if _CREDIT.fullmatch(word) else "DR")
@@ -171,7 +171,7 @@ class Extras:
             return True
         if kind == "remark" or not cell:
             return False
-        if _NOT_RECOVERED.fullmatch(word):  # the supplier's own opinion of a claim changes nothing
+        if NOT_RECOVERED.fullmatch(word):  # the supplier's own opinion of a claim changes nothing
             return not (of_claims and re.search("supplier|vendor", heading))
         if heading in ("payment status", "approval status"):
             return _UNSETTLED.fullmatch(word) is not None
@@ -206,7 +206,7 @@ def _may_turn_or_repeat(column: SpareColumn, word: str, *, of_claims: bool) -> b
         case "label":
             return words_of(column.heading) in ("qty", "quantity", "menge") and bool(re.match("-[1-9]", word))
         case "unknown":
-            is_side = _SIDES.get(word) == "CR" and len(column.values) > 1 and _is_of_sides(column)
+            is_side = SIDES.get(word) == "CR" and len(column.values) > 1 and _is_of_sides(column)
             return is_side or (of_claims and word in ("credit memo", "credit note"))
     return False
 
@@ -269,7 +269,7 @@ def _is_term(column: SpareColumn, cell: str) -> bool:
     word, kind = fold(cell[:100]), column.kind
     if kind == "approval":
         is_word = not any(map(str.isdigit, word))
-        return _says_no(column, word) or (bool(word) and is_word and word not in _IN_FORCE)
+        return _says_no(column, word) or (bool(word) and is_word and word not in IN_FORCE)
     if word in NO - {"0"}:  # "Deductible: no" says that there is none
         return kind == "unknown" or (kind == "adjustment" and " " in words_of(column.heading))
     if _is_nothing(cell) or word in ("unlimited", "no limit", "no cap", "not applicable"):
