@@ -194,9 +194,11 @@ def test_an_empty_panel_must_say_none():
 
 def test_what_was_noticed_but_not_applied_is_reported():
     quoted = "".join(f"  {line}" for line in TEXT.splitlines(keepends=True))
-    text = changed("  Notice window", "  Annual cap   $ 500\n  Notice window", changed("200.00", "199.9999"))
+    text = changed(
+        "period                 2026-05-01 to 2026-07-31", "period  Q2", changed("200.00", "199.9999")
+    )
     reasons = [oddity.reason for oddity in read(text + quoted).oddities]
-    assert reasons == ["unread_term", "rounded_amount", "packet_in_notes"]
+    assert reasons == ["rounded_amount", "unread_term", "packet_in_notes"]
 
 
 @pytest.mark.parametrize("second", [TEXT, TEXT[TEXT.index("PACKET FACTS") :], TEXT[:300]])

@@ -106,6 +106,15 @@ def read_labour_term(value: str) -> bool:
     raise Refusal("invalid_field", cause)
 
 
+def remark_in(value: str) -> str:
+    """The words that `read_share` or `read_labour_term` passed over, after the percentage or the answer."""
+    words = _words(value)
+    if share := _SHARE.fullmatch(words):
+        return share[3] or ""
+    answer = _ANSWER.fullmatch(words)
+    return (answer[2] or answer[3] or "") if answer else ""
+
+
 def read_revision(value: str) -> int:
     if not re.fullmatch(r"[0-9]{1,10}", value) or int(value) > MAX_REVISION:
         raise Refusal(

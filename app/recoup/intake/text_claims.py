@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from recoup.core.errors import Refusal
 from recoup.intake.amounts import Amount, is_amount_mark, parse_amount, require_amount
-from recoup.intake.dates import DATE_PATTERN, read_date
+from recoup.intake.dates import DATE_PATTERN, is_no_date, read_date
 from recoup.intake.fields import DASHES, at_line, check_row_count, shown
 from recoup.intake.text_layout import CLAIMS, SAYS_NONE, Panel, Row
+from recoup.intake.text_wording import has_amount
 
 
 class ClaimCells(NamedTuple):
@@ -26,14 +27,16 @@ class ClaimCells(NamedTuple):
 _COLUMNS = "claim, repair date, part, parts, labour, notified date, finding"
 _MAX_HEAD_CHARS = 1_000  # everything before the finding
 _MAX_HEAD_WORDS = 20  # from the part to the notice date
+_MAX_AMOUNT_WORDS = 7
 
-_HEADER = re.compile(
-    r"claim(?: (?:id|no\.?|number|ref))? repair(?:ed| date)? part(?: (?:no\.?|number))? parts(?: cost)?"
-    r" labou?r(?: cost)? noti(?:fied|ce)(?: date)?(?: teardown)?(?: findings?)?"
-)
 _REPAIR_DATE = re.compile(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
 _NO_NOTICE = rf"[{DASHES}]{{1,3}}|not yet(?: notified)?|not notified|n/a"
-_NOTICE = re.compile(rf"(?:({DATE_PATTERN})|{_NO_NOTICE})(?!\S)", re.IGNORECASE)
+# A date, or what may stand for none: a phrase or one word. `is_no_date` has the last word on those.
+_NOTICE = re.compile(
+    rf"(?:({DATE_PATTERN})|not? (?:yet )?(?:notified|notice|sent|given|assigned)(?: yet)?|not yet|\S+)(?!\S)",
+    re.IGNORECASE,
+)
+_LIKE_AN_AMOUNT = re.compile(r"0{1,5}(?:[.,]0{1,3})?")
 _WORD = re.compile(r"\S+")
 _WIDE_GAP = re.compile(r"\s\s|\t")
 _CELL = re.compile(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
@@ -45,19 +48,14 @@ _ANOTHER_ROW = re.compile(
 
 
 def read_claim_panel(panel: Panel) -> list[ClaimCells]:
-    rows = [row for row in panel.rows if not _is_header(row.text)]
+    rows = panel.rows
     check_row_count(len(rows), "claim lines")
     if not rows:
         cause = f"the {CLAIMS} panel is empty; add its lines, or write 'none'"
         raise Refusal("missing_field", cause, panel.line)
-    if len(rows) == 1 and SAYS_NONE.match(rows[0].text) and not re.search("[0-9]", rows[0].text):
+    if len(rows) == 1 and SAYS_NONE.match(rows[0].text) and not has_amount(rows[0].text[:_MAX_HEAD_CHARS]):
         return []
     return [_read_row(row) for row in rows]
-
-
-def _is_header(text: str) -> bool:
-    """Only the usual order is a header: under any other, the cells would be misread."""
-    return text[:5].lower() == "claim" and bool(_HEADER.fullmatch(" ".join(text.lower().split())))
 
 
 def _read_row(row: Row) -> ClaimCells:
@@ -93,30 +91,46 @@ def _meaning(cells: ClaimCells) -> tuple[object, ...]:
 
 
 def _ways_to_cut(row: Row) -> Iterator[tuple[int, ClaimCells]]:
+    """Each way, with how many of its cuts fall at wide gaps."""
     text = row.text
     repaired = _REPAIR_DATE.search(text, 0, _MAX_HEAD_CHARS)
     if repaired is None or _WIDE_GAP.search(claim := text[: repaired.start()].rstrip()):
         return
-    words = list(islice(_WORD.finditer(text, repaired.end(), _MAX_HEAD_CHARS), _MAX_HEAD_WORDS))
-    notices = ((i, found) for i in range(3, len(words)) if (found := _NOTICE.match(text, words[i].start())))
-    for index, notice in islice(notices, 3):
-        finding = text[notice.end() :].strip()
-        for wide_cuts, part, parts, labour in _cut_part_and_amounts(text, words[:index]):
-            cells = ClaimCells(claim, repaired[0], part, parts, labour, notice[1], finding, row)
-            yield wide_cuts + _is_wide(text, words[index - 1]), cells
+    words: list[re.Match[str]] = []
+    for word in islice(_WORD.finditer(text, repaired.end(), _MAX_HEAD_CHARS), _MAX_HEAD_WORDS):
+        if len(words) >= 3 and (notice := _notice_at(text, word.start())):
+            notified, finding = None if is_no_date(notice[0]) else notice[0], text[notice.end() :].strip()
+            for wide_cuts, part, parts, labour in _cut_part_and_amounts(text, words):
+                cells = ClaimCells(claim, repaired[0], part, parts, labour, notified, finding, row)
+                yield wide_cuts + _is_wide(text, words[-1]), cells
+            if notice[1]:  # neither a part nor an amount runs on past a date
+                return
+        words.append(word)
+
+
+def _notice_at(text: str, start: int) -> re.Match[str] | None:
+    """A word for no date must stand apart: in a row with a blank notice it would be the finding's first."""
+    cell = _NOTICE.match(text, start)
+    if cell is None or cell[1]:
+        return cell
+    if not is_no_date(cell[0]) or _LIKE_AN_AMOUNT.fullmatch(cell[0]):
+        return None
+    return cell if not cell[0].isalpha() or cell.end() == len(text) or _is_wide(text, cell) else None
 
 
 def _cut_part_and_amounts(text: str, words: list[re.Match[str]]) -> Iterator[tuple[int, str, Amount, Amount]]:
-    for second in range(max(2, len(words) - 7), len(words)):
-        labour = parse_amount(text[words[second].start() : words[-1].end()])
-        for first in range(max(1, second - 7), second) if labour else ():
+    for first in range(1, len(words) - 1):
+        part, wide_before = text[words[0].start() : words[first - 1].end()], _is_wide(text, words[first - 1])
+        for second in range(max(first + 1, len(words) - _MAX_AMOUNT_WORDS), len(words)):
             parts = parse_amount(text[words[first].start() : words[second - 1].end()])
-            if parts is None or labour is None:
+            labour = parts and parse_amount(text[words[second].start() : words[-1].end()])
+            if not parts or not labour:
                 continue
-            part = text[words[0].start() : words[first - 1].end()]
-            wide_before, wide_between = _is_wide(text, words[first - 1]), _is_wide(text, words[second - 1])
+            wide_between = _is_wide(text, words[second - 1])
             if _is_part(part, parts, wide_before) and (wide_between or _stand_apart(parts, labour)):
                 yield wide_before + wide_between, part, parts, labour
+        if wide_before:  # a part holds no wide gap
+            return
 
 
 def _is_wide(text: str, word: re.Match[str]) -> bool:
@@ -126,7 +140,7 @@ def _is_wide(text: str, word: re.Match[str]) -> bool:
 def _is_part(part: str, parts: Amount, wide_after: bool) -> bool:
     """False where the cut would take a piece of an amount as the part, or the other way round."""
     words = part.split()
-    if _WIDE_GAP.search(part) or (len(words) > 1 and _ANOTHER_CELL.search(part)):
+    if len(words) > 1 and _ANOTHER_CELL.search(part):
         return False
     if is_amount_mark(words[-1]):
         return wide_after and parts.unit is not None and (len(words) == 1 or words[-1].isalpha())
@@ -152,7 +166,7 @@ def _diagnose(text: str) -> Refusal:
             read_date(cells[1], "the repair date", "dmy" if _REPAIR_DATE.match(f" {cells[1]} ", 1) else None)
             require_amount(cells[3], "the parts amount")
             require_amount(cells[4], "the labour amount")
-            if not _NOTICE.fullmatch(cells[5]):
+            if not is_no_date(cells[5]):
                 read_date(cells[5], "the notice date")
         except Refusal as refusal:
             return refusal

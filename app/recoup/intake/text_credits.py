@@ -8,6 +8,7 @@ from recoup.intake.amounts import Amount, MoneyStyle, is_amount_mark, parse_amou
 from recoup.intake.dates import DATE_PATTERN
 from recoup.intake.fields import DASHES, check_row_count, shown
 from recoup.intake.text_layout import CREDITS, SAYS_NONE, Panel, Row
+from recoup.intake.text_wording import has_amount
 
 
 class CreditCells(NamedTuple):
@@ -23,9 +24,6 @@ class _Found(NamedTuple):
 
 
 _MAX_ROW_CHARS = 1_000
-_HEADER_WORDS = frozenset(
-    {"credit", "note", "notes", "ref", "reference", "no", "number", "date", "amount", "description", "detail"}
-)
 _DATE = re.compile(rf"(?<!\S){DATE_PATTERN}(?!\S)", re.IGNORECASE)
 _WORD = re.compile(r"[^\s\w]{0,3}[0-9]{1,3}(?: [0-9]{3}(?![0-9]))+\S*|\S+")
 _DIGIT = re.compile("[0-9]")
@@ -38,7 +36,7 @@ _RUNS_ON = re.compile(r" (?:(?:k|m|mn|bn|thousand|million|billion|x|each)\b|[0-9
 
 
 def read_credit_panel(panel: Panel) -> list[CreditCells]:
-    rows = [row for row in panel.rows if not _is_header(row.text)]
+    rows = panel.rows
     check_row_count(len(rows), "credits")
     if not rows:
         cause = (
@@ -46,6 +44,8 @@ def read_credit_panel(panel: Panel) -> list[CreditCells]:
         )
         raise Refusal("missing_field", cause, panel.line)
     if SAYS_NONE.match(rows[0].text):
+        if has_amount(rows[0].text[:_MAX_ROW_CHARS]):
+            raise _unreadable(rows[0], "says none and gives an amount; put each credit on its own row")
         if row := next((row for row in rows[1:] if _DIGIT.search(row.text)), None):
             raise _unreadable(row, "follows 'none'; remove one of the two")
         return []
@@ -58,11 +58,6 @@ def check_not_cut_off(last: CreditCells, style: MoneyStyle) -> None:
     complete = not amount[-1].isdigit() or (_CENTS.search(amount) and style.decimal_mark != "both")
     if last.row.text.rstrip(".,").endswith(amount) and not complete:
         raise _unreadable(last.row, "may be cut off inside its amount; end the row with a line break")
-
-
-def _is_header(text: str) -> bool:
-    words = text[:100].lower().split()
-    return len(text) < 100 and "amount" in words and _HEADER_WORDS.issuperset(words)
 
 
 def _read_row(row: Row) -> CreditCells:

@@ -31,6 +31,23 @@ _FURNITURE = re.compile(
     re.IGNORECASE,
 )
 _OPENS_CONTENT = frozenset(ascii_letters + digits) - set("Pp")  # spares most rows the regex above
+# A column's name may have a remark in brackets, such as its currency.
+_REMARK = r"(?: ?[(\[][^()\[\]]{1,40}+[)\]])?+"
+# Only the usual order is a header: under any other, the cells would be misread.
+_CLAIMS_HEADER = re.compile(
+    (
+        r"claim(?: (?:id|no\.?|number|ref))? repair(?:ed| date)? part(?: (?:no\.?|number))? parts"
+        r"(?: cost)?{0} labou?r(?: cost)?{0} noti(?:fied|ce)(?: date)?(?: teardown)?(?: findings?)?{0}"
+    )
+    .replace(" ", r"\s++")
+    .format(_REMARK),
+    re.IGNORECASE,
+)
+_CREDITS_HEADER = re.compile(
+    r"(?=.{0,100}\bamount\b)"
+    rf"(?:(?:credit|notes?|reference|ref|no|number|date|amount|description|detail)\b{_REMARK}\s*+){{1,12}}",
+    re.IGNORECASE,
+)
 SAYS_NONE = re.compile(r"\(?none(?![\w-])", re.IGNORECASE)
 
 
@@ -56,7 +73,10 @@ class Panel(NamedTuple):
 
 class Layout(NamedTuple):
     title: Row | None  # what follows the title's words
+    mail: list[str]  # the lines above the title
+    title_block: list[str]  # the rest of the title, and the lines down to the first panel
     panels: dict[str, Panel]
+    headers: list[str]  # the rows that name columns, which the panels' rows leave out
     ends_mid_line: bool  # the text stops inside a panel's last row
     quotes_a_packet: bool
 
@@ -90,7 +110,26 @@ def read_layout(text: str) -> Layout:
         cause = f"no {' or '.join(missing)} panel, so the packet may be cut off; send all of it"
         raise Refusal("missing_panel", f"{cause}, with 'none' under a panel that is empty", lines.at(end))
     quoted = {heading.name for heading in headings[last:]}
-    return Layout(title, panels, end == len(text) and text[-1] != "\n", quoted >= {FACTS, CLAIMS})
+    above = _lines(text[: title.start]) if title else []
+    title_block = _lines(text[title.start if title else 0 : headings[first].start])
+    headers = [
+        *_take_headers(panels[CLAIMS], _CLAIMS_HEADER),
+        *_take_headers(panels[CREDITS], _CREDITS_HEADER),
+    ]
+    ends_mid_line = end == len(text) and text[-1] != "\n"
+    return Layout(title, above, title_block, panels, headers, ends_mid_line, quoted >= {FACTS, CLAIMS})
+
+
+def _lines(text: str) -> list[str]:
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    check_row_count(len(lines), f"lines above {FACTS}")
+    return lines
+
+
+def _take_headers(panel: Panel, header: re.Pattern[str]) -> list[str]:
+    headers = dict.fromkeys(row.text for row in panel.rows if header.fullmatch(row.text))
+    panel.rows[:] = [row for row in panel.rows if row.text not in headers]
+    return list(headers)
 
 
 def _headings(text: str) -> list[Heading]:

@@ -16,6 +16,7 @@ from recoup.intake.text_claims import ClaimCells, read_claim_panel
 from recoup.intake.text_credits import CreditCells, check_not_cut_off, read_credit_panel
 from recoup.intake.text_layout import AGREEMENT, CLAIMS, CREDITS, FACTS, SAYS_NONE, Panel, Row, read_layout
 from recoup.intake.text_terms import Terms, read_covered_parts, split_range
+from recoup.intake.text_unread import unread_terms
 
 _LOOKS_LIKE_AN_ID = re.compile(r"[^\s0-9]*+[0-9]\S*+")
 _TWO_PARTS = re.compile(r"(?<![^\s/])([^\s/]{5,}+)[ /]([^\s/]{5,}+)")
@@ -36,7 +37,7 @@ def read_text_packet(text: str) -> Packet:
     if layout.ends_mid_line and credit_rows:
         check_not_cut_off(credit_rows[-1], reader.style)
     lines = tuple([reader.claim_line(cells, index) for index, cells in enumerate(claims)])
-    return Packet(
+    packet = Packet(
         supplier=facts.name("Supplier"),
         packet_id=_packet_id(facts, layout.title),
         part=facts.name("Part number in scope"),
@@ -48,12 +49,11 @@ def read_text_packet(text: str) -> Packet:
         revision=facts.optional("Revision", fields.read_revision) or 0,
         commodity=facts.optional_name("Commodity family"),
         oddities=(
-            *facts.oddities,
-            *(terms.oddities if terms else ()),
             *reader.oddities,
             *([_QUOTED_PACKET] if layout.quotes_a_packet else ()),
         ),
     )
+    return packet._replace(unread_terms=unread_terms(packet, layout, facts, terms))
 
 
 def _agreement_terms(panel: Panel) -> Terms | None:

@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from typing import NamedTuple, TypeVar
 
 from recoup.core.errors import Refusal
-from recoup.core.packet import Oddity
 from recoup.core.remembering import remembered
 from recoup.intake.dates import DATE_PATTERN
 from recoup.intake.fields import DASHES, at_line, read_name, shown
 from recoup.intake.text_layout import AGREEMENT, FACTS, Panel, Row
+from recoup.intake.text_wording import describes, names_a_term, states_a_term
 
 T = TypeVar("T")
 
@@ -39,8 +39,11 @@ _LABELS = {
     panel: {spelling.lower(): spellings[0] for spellings in labels for spelling in spellings}
     for panel, labels in _SPELLINGS.items()
 }
+_NAMES = ("Supplier", "Commodity family", "Part number in scope", "Packet reference")
+_FREE_TEXT = ("Claim period", "Agreement reference")
 _MAX_ROWS = 1_000
 _LABEL_END = re.compile(r":|\t|  |\.\.\.")
+_LABEL = re.compile(r"[^\W\d_][^\d]{0,79}")
 _RANGE = re.compile(
     rf"(?:from )?({DATE_PATTERN})(?: (?:to|through|until) | ?(?:[{DASHES}]|\.\.) ?)"
     rf"({DATE_PATTERN})(?: inclusive)?",
@@ -57,23 +60,30 @@ class Term(NamedTuple):
     row: Row
 
 
+class Other(NamedTuple):
+    """A row that no known label claims."""
+
+    label: str  # in lower case; empty for prose
+    text: str
+
+
 class Terms:
     """One panel's values by label. A label given twice is refused."""
 
     def __init__(self, name: str, panel: Panel) -> None:
-        self._name, self._line, self._labels = name, panel.line, _LABELS[name]
+        self.panel_name, self._line, self._labels = name, panel.line, _LABELS[name]
         self.found: dict[str, Term] = {}
-        self.oddities: list[Oddity] = []
+        self.others: list[Other] = []
+        self.free_text: list[str] = []  # what a known label's value took in with no check of its own
         if len(panel.rows) > _MAX_ROWS:
             raise Refusal("too_large", f"the {name} panel has more than {_MAX_ROWS:,} rows", panel.line)
-        previous: str | None = None
-        for row in panel.rows:
-            previous = self._add(row, previous)
+        for row, *wrapped in self._with_wrapped_lines(panel.rows):
+            self._add(row, [line.text for line in wrapped])
 
     def required(self, label: str, read: Callable[[str], T]) -> T:
         term = self.found.get(label)
         if term is None or not term.value:
-            cause = f"the {self._name} panel gives no '{label}'; add it"
+            cause = f"the {self.panel_name} panel gives no '{label}'; add it"
             raise Refusal("missing_field", cause, term.row.line if term else self._line)
         try:
             return read(term.value)
@@ -90,21 +100,42 @@ class Terms:
     def optional_name(self, label: str) -> str | None:
         return self.optional(label, lambda value: read_name(value, f"'{label}'"))
 
-    def _add(self, row: Row, previous: str | None) -> str | None:
+    def _with_wrapped_lines(self, rows: list[Row]) -> list[list[Row]]:
+        groups: list[list[Row]] = []
+        for row in rows:
+            if (
+                groups
+                and _continues(groups[-1], row)
+                and not self._starts_a_row(row.text, groups[-1][0].text)
+            ):
+                groups[-1].append(row)
+            else:
+                groups.append([row])
+        return groups
+
+    def _starts_a_row(self, text: str, above: str) -> bool:
+        """However far it is indented."""
+        label, value = self._split(text)
+        is_under_a_heading = above.isupper() and not _LABEL_END.search(above.rstrip(":"))
+        return label in self._labels or bool(value and (is_under_a_heading or names_a_term(label)))
+
+    def _add(self, row: Row, wrapped: list[str]) -> None:
         written, value = self._split(row.text)
-        if label := self._labels.get(written):
-            if label in self.found:
-                cause = f"'{label}' is given twice, first on line {self.found[label].row.line}; keep one"
-                raise Refusal("invalid_field", cause, row.line)
-            self.found[label] = Term(value, row)
-            return label
-        if previous and _continues(self.found[previous], row):
-            term = self.found[previous]
-            joint = "" if term.value.endswith("-") else ", " if previous == "Covered parts" else " "
-            self.found[previous] = Term(f"{term.value}{joint}{row.text}".strip(), term.row)
-            return previous
-        self._note_unknown(row, written, value)
-        return None
+        label = self._labels.get(written)
+        if label is None:
+            self._add_other(row, written if value else "", wrapped)
+            return
+        if label in self.found:
+            cause = f"'{label}' is given twice, first on line {self.found[label].row.line}; keep one"
+            raise Refusal("invalid_field", cause, row.line)
+        for line in wrapped:
+            joint = "" if value.endswith("-") else ", " if label == "Covered parts" else " "
+            value = f"{value}{joint}{line}".strip()
+            if label in _NAMES:
+                self.free_text.append(line)
+        if label in _FREE_TEXT and " " in value and not split_range(value):
+            self.free_text.append(value)
+        self.found[label] = Term(value, row)
 
     def _split(self, text: str) -> tuple[str, str]:
         written, _, value = text.partition("  ")
@@ -118,21 +149,24 @@ class Terms:
                 return written, " ".join(words[count:])
         return "", ""
 
-    def _note_unknown(self, row: Row, written: str, value: str) -> None:
-        if not value or not written.replace(" ", "").isalpha():
-            cause = (
-                f"{shown(row.text)} in the {self._name} panel is not a label and a value; mend or remove it"
-            )
-            raise Refusal("unreadable_row", cause, row.line)
-        if close := get_close_matches(written[:80], self._labels, n=1, cutoff=0.85):
-            cause = f"the label {shown(written)} is not known; write '{self._labels[close[0]]}'"
+    def _add_other(self, row: Row, label: str, wrapped: list[str]) -> None:
+        close = get_close_matches(label[:80], self._labels, n=1, cutoff=0.85)
+        if close and not describes(label):
+            cause = f"the label {shown(label)} is not known; write '{self._labels[close[0]]}'"
             raise Refusal("invalid_field", cause, row.line)
-        if self._name == AGREEMENT or written.startswith("rev"):
-            self.oddities.append(Oddity("unread_term", f"The row {shown(row.text)} was not applied."))
+        text = " ".join([row.text, *wrapped])
+        if not _LABEL.fullmatch(label):
+            label = (
+                row.text.lower() if row.text.isupper() and describes(row.text.lower()) else ""
+            )  # a heading
+            if not (label or states_a_term(text) or names_a_term(text)):
+                cause = f"{shown(row.text)} in the {self.panel_name} panel is not a label and a value"
+                raise Refusal("unreadable_row", f"{cause}; mend or remove it", row.line)
+        self.others.append(Other(label, text))
 
 
-def _continues(term: Term, row: Row) -> bool:
-    return row.indent > term.row.indent + 1 or term.value.endswith((",", ";"))
+def _continues(group: list[Row], row: Row) -> bool:
+    return row.indent > group[0].indent + 1 or group[-1].text.endswith((",", ";"))
 
 
 @remembered
