@@ -9,11 +9,9 @@ import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recoup.intake.json_places import usual_spans
 
 from recoup.core.errors import Refusal
 from recoup.core.packet import MAX_PACKET_BYTES, Packet
-from recoup.intake import json_packet
 from recoup.intake.decoding import decode
 from recoup.intake.files import packet_sources
 from recoup.intake.packets import read_packet
@@ -163,14 +161,7 @@ def test_a_huge_line_is_read_or_refused_in_linear_time(at, filler):
     assert time.process_time() - started < 2
 
 
-def outcome_of(data):
-    try:
-        return read_packet(data)
-    except Refusal as refusal:
-        return refusal.reason, refusal.cause, refusal.line
-
-
-def test_json_is_read_alike_whether_or_not_it_is_walked(monkeypatch):
+def test_json_that_resembles_a_line_or_a_term_is_not_cited_for_it():
     usual = json.loads(JSON)
     decoys = [
         {"old": {"lines": usual["lines"]}, "Lines": usual["lines"]},
@@ -187,9 +178,9 @@ def test_json_is_read_alike_whether_or_not_it_is_walked(monkeypatch):
         json.dumps(decoy | {key: usual[key] for key in usual if key not in map(str.lower, decoy)})
         for decoy in decoys
     ]
-    inputs = [text.encode() for text in (JSON, *texts)] + list(mutants(JSON.encode(), 1500))
-    assert usual_spans(JSON, usual)
-    quickly = list(map(outcome_of, inputs))
-    assert all(isinstance(each, Packet) for each in quickly[:7])
-    monkeypatch.setattr(json_packet, "usual_spans", lambda *_: None)
-    assert quickly == list(map(outcome_of, inputs))
+    for text in (JSON, *texts):
+        packet = read(text)
+        sent = json.loads(text)
+        assert [json.loads(line.place.quote) for line in packet.lines] == sent.get("lines", sent.get("Lines"))
+        assert packet.agreement.labour_term.quote == '"labour_recoverable": true'
+        assert all(text[place.start : place.end] == place.quote for place in places(packet))
