@@ -275,6 +275,8 @@ def test_debit_and_credit_columns_are_both_read():
     text = f"{header}{rows},,,Total,30.00,90.00\n,,,Closing balance,,60.00\n"
     assert credit_cents(text) == [9000, -3000]
     assert unread(ONE, None, text) == ["the credits column 'Debit', which marks a debit (DBN-2: 30.00)"]
+    swapped = unread(ONE, None, header + rows.replace(",,", ",0,"), columns={"credits.amount": "Debit"})
+    assert swapped == ["the credits column 'Credit' (CRN-1: 90.00)"]
     assert "both filled in" in refused(ONE, None, header + rows.replace(",,", ",5.00,"))
 
 

@@ -158,6 +158,18 @@ def test_a_stray_credit_holds_the_packets_that_it_may_be_for(change, is_asked):
     assert ["CRN-1" in term for term in unread(claims(), terms, credited(change))] == [True] * is_asked
 
 
+def test_a_credit_written_as_a_note_is_asked_about():
+    assert "200.00" in unread(claims(), None, credited({}, "Another 200.00 came by cheque"))[0]
+    assert unread(claims(), None, credited({}, "Printed 01.07.2026 10.15.00")) == []
+
+
+def test_a_misspelt_supplier_loses_neither_its_agreement_nor_its_reversal():
+    charged, misspelt = packets(claims({}, {"claim": "CLM-1", "supplier": "Harlow Pumps Ltd", "parts": "-5"}))
+    assert "may reverse" in charged["unread_terms"][0]
+    assert "the agreement of 'Harlow Pumps'" in misspelt["unread_terms"][0]
+    assert unread(claims({"supplier": "Other Seals"})) == []
+
+
 def test_a_repeated_credit_is_asked_about_unless_each_is_for_its_own_claim():
     assert "2 times" in unread(claims(), None, credited({}, {}))[0]
     assert unread(claims({}, {}), None, credited({"claim": "CLM-1"}, {"claim": "CLM-2"})) == []

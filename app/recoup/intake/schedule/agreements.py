@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from recoup.core.errors import Refusal
@@ -30,6 +31,7 @@ from recoup.intake.text_terms import read_covered_parts
 _OPEN_ENDED = ("open", "open-ended", "open ended", "evergreen", "indefinite", "none")
 _LAST_SERIAL = "2958465"  # 9999-12-31 as a day number
 _LAST_DAY = re.compile(rf"[29]999|4712|{_LAST_SERIAL}")
+_ALIKE = 0.8  # of two names' letters
 _FLAGS = dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")
 
 
@@ -107,6 +109,13 @@ class Agreements:
         """One with no agreement covers nothing."""
         return self._suppliers.get(fold(name)) or Supplier(name)
 
+    def spelt_like(self, name: str) -> list[Supplier]:
+        """Those that a name with no agreement may stand for."""
+        folded = fold(name)
+        if folded in self._suppliers:
+            return []
+        return [each for known, each in self._suppliers.items() if are_alike(folded, known, is_known=False)]
+
     def _readers(self, record: Record) -> list[Callable[[], Any]]:
         return [
             lambda: name_of(record, "supplier"),
@@ -151,6 +160,17 @@ class Agreements:
         if terms.currency:
             supplier.currencies[terms.currency] += 1
             self.currencies[terms.currency] += 1
+
+
+def are_alike(one: str, other: str, is_known: bool) -> bool:
+    """Of folded names. A supplier that is known by its name is another, unless one name holds the other."""
+    words, other_words = (re.findall(r"[^\W_]+", name) for name in (one, other))
+    letters, other_letters = "".join(words), "".join(other_words)
+    if letters == other_letters or set(words) <= set(other_words) or set(other_words) <= set(words):
+        return True
+    return not is_known and (
+        words[0] == other_words[0] or SequenceMatcher(None, letters, other_letters).ratio() >= _ALIKE
+    )
 
 
 def in_force(covers: list[Cover], day: date) -> Cover | None:

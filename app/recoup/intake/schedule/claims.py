@@ -114,6 +114,7 @@ class _Reader:
         self._faults, self._values, self._agreements = table.faults, values, agreements
         self._table, self._extras = table, Extras(table)
         self._supplier = lru_cache(maxsize=None)(agreements.supplier)
+        self._spelt_like = lru_cache(maxsize=None)(agreements.spelt_like)
         self._covers = lru_cache(maxsize=None)(Supplier.covers)
         has_ids = any(record.cells.get("packet_id") for record in table.records)
         self._packet_id = name_of if has_ids else optional_name_of
@@ -166,6 +167,11 @@ class _Reader:
 
     def _unread(self, claim: Claim, record: Record, parts: Money) -> Iterator[Unread]:
         yield from claim.marks.unread
+        for other in self._spelt_like(claim.supplier.name):
+            if self._covers(other, claim.part):
+                yield Unread(
+                    f"the agreement of {shown(other.name)}, whose name is spelt otherwise here", claim.part
+                )
         amounts = claim.parts.cents, claim.labour.cents
         cents_in = partial(self._values.cents_in, currency=claim.currency)
         has_currency = bool(parts.units or self._values.currency_of(record))

@@ -163,7 +163,8 @@ def heading_at(headings: Sequence[str], position: int) -> str:
 
 
 def _is_rival(field: Field, heading: str) -> bool:
-    return (
+    """`Credit` is not the rival of a chosen `Debit`, but its other side."""
+    return _bare(heading) != "credit" and (
         _is_named(heading, field.headings | field.vague)
         or _may_hold(field.name, heading)
         or squeeze(heading) in _SUBJECTS.get(field.name, ())

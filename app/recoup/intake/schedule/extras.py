@@ -10,9 +10,14 @@ from recoup.intake.dates import is_no_date
 from recoup.intake.fields import shown
 from recoup.intake.schedule.grid import Number, Uncalculated
 from recoup.intake.schedule.headings import words_of
-from recoup.intake.schedule.layouts import AGREEMENTS, CLAIMS
+from recoup.intake.schedule.layouts import AGREEMENTS, CLAIMS, CREDITS
 from recoup.intake.schedule.spare import SpareColumn, free_texts, spare_columns
-from recoup.intake.schedule.statements import heads_other_claims, qualifies_an_agreement, states_a_term
+from recoup.intake.schedule.statements import (
+    heads_other_claims,
+    qualifies_an_agreement,
+    states_a_sum,
+    states_a_term,
+)
 from recoup.intake.schedule.table import Header, Record, Table
 from recoup.intake.schedule.unread import Unread
 from recoup.intake.schedule.values import optional_name_of
@@ -114,17 +119,18 @@ class Extras:
         if not filled:
             return
         read = list(amounts)
+        is_credit = sum(read) < 0 or self._layout is not CLAIMS
         waived = (record.row[at] for at in record.header.waived if at < len(record.row))
         others = [
             cents_in(cell) or 0 for cell in (*waived, *(c for each, c in filled if each.kind == "adjustment"))
         ]
         totals = {abs(sum(read)) + sign * abs(more) for more in (0, sum(others), *others) for sign in (1, -1)}
         for column, cell in filled:
-            is_side = words_of(column.heading) in ("credit", "cr", "credit amount") and sum(read) < 0
+            is_side = words_of(column.heading) in ("credit", "cr", "credit amount") and is_credit
             may_restate = is_side or column.kind in ("total", "paid", "approval", "unknown")
             cents = cents_in(cell) if may_restate else None
             restated = totals | (set() if _is_settled(column) else set(map(abs, read)))
-            if cents is None or abs(cents) not in restated:
+            if cents is None or abs(cents) not in ({abs(sum(read))} if is_side else restated):
                 yield self._unread(column.heading, cell)
 
     def _apply(self, marks: Marks, column: SpareColumn, cell: str) -> bool:
@@ -185,8 +191,10 @@ class Extras:
 
     def _terms_in_text(self, table: Table, header: Header) -> Iterator[Unread]:
         for what, text, _ in free_texts(table, header):
-            qualifies = self._layout is AGREEMENTS and what == "note" and qualifies_an_agreement(text)
-            if qualifies or states_a_term(text) or heads_other_claims(text):
+            is_note = what == "note"
+            qualifies = is_note and self._layout is AGREEMENTS and qualifies_an_agreement(text)
+            may_be_credit = is_note and self._layout is CREDITS and states_a_sum(text)
+            if qualifies or may_be_credit or states_a_term(text) or heads_other_claims(text):
                 yield Unread(f"a {what} of the {self._layout.name}", text)
 
 

@@ -1,10 +1,8 @@
 """The one packet that each credit is subtracted from, and the packets that a stray one may be for."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from difflib import SequenceMatcher
 from functools import cache
 
 from recoup.core.errors import Refusal
@@ -12,7 +10,7 @@ from recoup.core.money import format_money
 from recoup.core.names import fold, loose_forms
 from recoup.core.packet import Credit, Place
 from recoup.intake.fields import shown
-from recoup.intake.schedule.agreements import Agreements
+from recoup.intake.schedule.agreements import Agreements, are_alike
 from recoup.intake.schedule.claims import Note
 from recoup.intake.schedule.credits import CreditRow, CreditsFile
 from recoup.intake.schedule.faults import Faults, where
@@ -22,7 +20,6 @@ from recoup.intake.schedule.unread import Unread
 from recoup.intake.schedule.values import Values, check_currency
 
 _MAX_NAMED = 5
-_ALIKE = 0.8  # of two names' letters
 _ISSUED_WITHIN = timedelta(days=183)  # of its period's end, a credit note usually is
 
 
@@ -181,20 +178,9 @@ class _Index:
         return index
 
     def _groups_of_alike(self, supplier: str) -> list[Group]:
-        """A supplier with an agreement of its own is another, unless one name holds the other."""
         is_known = self._agreements.supplier(supplier).is_known
-        alike = (groups for name, groups in self._suppliers.items() if _are_alike(supplier, name, is_known))
+        alike = (groups for name, groups in self._suppliers.items() if are_alike(supplier, name, is_known))
         return [group for groups in alike for group in groups]
-
-
-def _are_alike(one: str, other: str, is_known: bool) -> bool:
-    words, other_words = (re.findall(r"[^\W_]+", name) for name in (one, other))
-    letters, other_letters = "".join(words), "".join(other_words)
-    if letters == other_letters or set(words) <= set(other_words) or set(other_words) <= set(words):
-        return True
-    return not is_known and (
-        words[0] == other_words[0] or SequenceMatcher(None, letters, other_letters).ratio() >= _ALIKE
-    )
 
 
 def _holds(group: Group, row: CreditRow) -> bool:

@@ -22,12 +22,13 @@ class _Charges:
 
     def __init__(self, claims: Iterable[Claim]) -> None:
         self._found: dict[Hashable, Claim] = {}
-        self._by_amounts: dict[Hashable, Claim] = {}
+        self._alike: dict[Hashable, Claim] = {}
         for claim in claims:
             if claim.charges:
                 for key in _keys(claim, fold(claim.claim), 1):
                     self._found.setdefault(key, claim)
-                self._by_amounts.setdefault(_likeness(claim, 1), claim)
+                self._alike.setdefault(_likeness(claim, 1), claim)
+                self._alike.setdefault((fold(claim.claim), fold(claim.part)), claim)
 
     def __bool__(self) -> bool:
         return bool(self._found)
@@ -37,8 +38,11 @@ class _Charges:
         keys = (key for name in _names(reversal) for key in _keys(reversal, name, -1))
         return next((self._found[key] for key in keys if key in self._found), None)
 
-    def opposite_of(self, reversal: Claim) -> Claim | None:
-        return self._by_amounts.get(_likeness(reversal, -1))
+    def mirrored_by(self, reversal: Claim) -> Claim | None:
+        """One with the opposite amounts, or with its id and part if its supplier may be misspelt."""
+        names = () if reversal.supplier.is_known else _names(reversal)
+        keys = [_likeness(reversal, -1), *((name, fold(reversal.part)) for name in names)]
+        return next((self._alike[key] for key in keys if key in self._alike), None)
 
 
 def link_reversals(schedules: list[list[Claim]]) -> list[list[Claim]]:
@@ -65,7 +69,7 @@ def _link(reversal: Claim, own: _Charges, anywhere: _Charges) -> None:
         # The decision ties the two by their claim id, so a reversal that would fare otherwise takes it.
         if fold(reversal.claim) != fold(charge.claim) and _standing(reversal) != _standing(charge):
             reversal.claim = charge.claim
-    elif charge := own.opposite_of(reversal) or anywhere.opposite_of(reversal):
+    elif charge := own.mirrored_by(reversal) or anywhere.mirrored_by(reversal):
         if charge.home != reversal.home:
             subject = "a negative row outside this packet that may reverse one of its claims"
             charge.ask(Unread(subject, f"{reversal.claim} of {reversal.repair_date}"))

@@ -48,6 +48,7 @@ _CONDITION = re.compile(
     r"|subject to|ntf|nff|no fault|goodwill|recalls?|sublet|freight|net price|dealer net)\b",
     re.IGNORECASE,
 )
+_AMOUNT = re.compile(r"[$€£¥] ?[0-9]|[0-9] ?[$€£¥]|(?<![0-9.:])[0-9][0-9,]*[.,][0-9]{2}(?![0-9]|[.:][0-9])")
 _RENEWAL = re.compile(
     r"\b(?:renew|review|extend|audit|meet)\w*[^.;]{0,30}?(?:months?|years?)\b", re.IGNORECASE
 )
@@ -76,6 +77,11 @@ def is_in_cents(text: str) -> bool:
 
 def states_a_term(text: str) -> bool:
     return _TERM.search(text[:MAX_TEXT_CHARS]) is not None
+
+
+def states_a_sum(text: str) -> bool:
+    """Other than a total."""
+    return _AMOUNT.search(text) is not None and not text.lower().startswith(("total", "grand total"))
 
 
 def qualifies_an_agreement(text: str) -> bool:
