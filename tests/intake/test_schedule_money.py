@@ -239,6 +239,10 @@ def test_an_accounting_dash_is_zero(cell):
     assert figure(claims({"labour": cell}), under(currency)) == 78_000
 
 
+def test_a_cell_may_begin_with_its_side():
+    assert amounts(claims({"parts": "Dr 1300.00"}, {"parts": "CR 40.00"})) == [[130_000, -4000]]
+
+
 def test_a_lone_separator_before_three_digits_needs_the_decimal_mark():
     text = claims({"parts": "1.300", "labour": "12.5"})
     assert "'1.300' could have thousands or decimals" in refused(text)

@@ -30,7 +30,7 @@ def cents(*cells, currency="USD"):
             "1300$",
         ],
         *["+1300", "USD 1,300.00", "1300.00 usd", "US$1300", "$ 1,300.00 USD", "1300.0000"],
-        *["1300.00 DR", "1300Dr.", "Dr 1300", "'1300", "1.300,-", "1'300.–"],
+        *["1300.00 DR", "1300Dr.", "'1300", "1.300,-", "1'300.–"],
     ],
 )
 def test_every_spelling_of_an_amount_is_the_same_sum(cell):
@@ -51,7 +51,6 @@ def test_every_spelling_of_an_amount_is_the_same_sum(cell):
         "$ (40)",
         "40-",
         "40 CR",
-        "CR 40",
         "40cr",
         "'-40",
     ],
@@ -78,6 +77,7 @@ def test_every_spelling_of_a_negative_is_negative(cell):
         "$40€",
         "4  0",
         "5%",
+        "CR 40",
     ],
 )
 def test_what_is_not_one_amount_is_never_read_as_one(cell):

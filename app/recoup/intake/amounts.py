@@ -60,8 +60,8 @@ _NO_CENTS = re.compile(rf"(?<=[0-9])([.,])[{DASHES}]{{1,2}}(?![0-9])")  # 1.300,
 _ADRIFT_BEFORE = re.compile(rf"[{DASHES}](?:\s\s|\t)")
 _ADRIFT_AFTER = re.compile(r"(?:\s\s|\t)[^\s)]")
 _SIGNINGS = {
-    **dict.fromkeys([("", ""), ("+", ""), ("", "+"), ("", "DR"), ("DR", "")], False),
-    **dict.fromkeys([("-", ""), ("", "-"), ("(", ")"), ("", "CR"), ("CR", "")], True),
+    **dict.fromkeys([("", ""), ("+", ""), ("", "+"), ("", "DR")], False),
+    **dict.fromkeys([("-", ""), ("", "-"), ("(", ")"), ("", "CR")], True),
 }
 
 
@@ -179,7 +179,7 @@ def _read_marks(
     if negative is None or len(units) > 2 or (len(units) == 2 and (len(units[1]) < 3 or not fits(*units))):
         return None
     sides: dict[str, Side] = {"DR": "DR", "CR": "CR"}
-    return negative, units[-1] if units else None, sides.get(leading[0] + trailing[0])
+    return negative, units[-1] if units else None, sides.get(trailing[0])
 
 
 @lru_cache(maxsize=512)

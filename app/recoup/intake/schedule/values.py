@@ -32,6 +32,8 @@ _ERROR = re.compile(r"#(?:[A-ZÄÖÜ/0_ ]+[!?]|N/A|NV|#+)")
 _EXPONENT = re.compile(r"[0-9][.,][0-9]+E[0-9]{2}", re.IGNORECASE)
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]{1,20}))?E([-+]?[0-9]{1,2})", re.IGNORECASE)
 _ACCOUNTING_ZERO = re.compile(rf"([^{DASHES}\d()]*?)\s*[{DASHES}]\s*([^{DASHES}\d()]*)")
+# Only in a cell of its own: in a row of text, such letters may begin a reference.
+_SIDE_FIRST = re.compile(r"([CD]R)\.? ?([^-].*)", re.IGNORECASE)
 _EXACT_DIGITS = 15
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first"}
 
@@ -178,7 +180,9 @@ class Values:
             return Money(amount._replace(with_comma=None), units, True, in_cents)
         dash = _ACCOUNTING_ZERO.fullmatch(cell[:40])
         zero = parse_amount(f"{dash[1]}0{dash[2]}", self._signs) if dash and len(cell) <= 40 else None
-        amount = zero or require_amount(cell, field, self._signs)
+        side_first = _SIDE_FIRST.fullmatch(cell)
+        turned = side_first and parse_amount(f"{side_first[2]} {side_first[1]}", self._signs)
+        amount = zero or turned or require_amount(cell, field, self._signs)
         if self._given_mark and not (amount.with_point if self._given_mark == "." else amount.with_comma):
             cause = f"{field} {shown(cell)} does not fit --decimal-mark; correct the one or the other"
             raise Refusal("invalid_amount", cause)
