@@ -181,3 +181,12 @@ def test_only_record_calls_a_model(model, disputed, write_set, runs):
     assert recoup(*command, env=model.env()).stdout == recorded.stdout
     assert recoup("eval", env=model.env()).returncode == 0
     assert model.calls == 8
+
+
+def test_a_restricted_suppliers_packets_are_not_sent(model, dataset, runs):
+    supplier = dataset.cases[-1].event.packet.supplier
+    table = b"[model.restricted_suppliers]\n"
+    policy = parse_policy(POLICY_BYTES.replace(table, table + f'"{supplier}" = "none"\n'.encode()))
+    with pytest.raises(SetupError, match=f"restricts {supplier}"):
+        recorder.record([(dataset, "baseline")], runs, load_settings(model.env()), policy, 60, print)
+    assert model.calls == 0

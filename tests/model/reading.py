@@ -1,18 +1,18 @@
-"""Runs a reader against a FakeModel."""
+"""Sends findings to a FakeModel as the product does: in a packet, through the pipeline's read step."""
 
 import asyncio
-from contextlib import aclosing
 
-from recoup.model.reader import open_reader
-from recoup.settings import load_settings
+from recoup.metrics import Metrics
+from tests.model.spending import finding, settings_for, with_pipeline
 
 FINDING = {0: "housing cracked at the boss"}
 
 
-class Calls:
+class Calls(Metrics):
     """An observer that keeps how each call ended."""
 
     def __init__(self):
+        super().__init__()
         self.in_flight = 0
         self.results = []
 
@@ -24,23 +24,27 @@ class Calls:
         self.results.append(result)
 
 
-def with_reader(model, use, provider="openai-compatible", observer=None, **settings):
-    """Keyword arguments are RECOUP_MODEL_* settings."""
-    variables = {f"RECOUP_MODEL_{name.upper()}": str(value) for name, value in settings.items()}
+def with_reader(model, use, provider="openai-compatible", observer=None, **names):
+    """`use` gets an async function from findings, by line, to their reading. No cache hides a call."""
 
-    async def run():
-        async with aclosing(open_reader(load_settings(model.env(provider) | variables), observer)) as reader:
-            return await use(reader)
+    def by_findings(read_packet):
+        return use(lambda findings: read_packet(packet_with(findings)))
 
-    return asyncio.run(run())
+    return with_pipeline(
+        settings_for(model, None, provider, cache_size=0, **names), by_findings, observer=observer
+    )
+
+
+def packet_with(findings):
+    return finding(*(findings.get(line, "") for line in range(max(findings, default=0) + 1)))
 
 
 def read(model, findings=FINDING, provider="openai-compatible", **options):
-    return with_reader(model, lambda reader: reader.read(findings), provider, **options)
+    return with_reader(model, lambda reader: reader(findings), provider, **options)
 
 
 def read_together(model, packets, provider="openai-compatible", **options):
-    return with_reader(model, lambda reader: asyncio.gather(*map(reader.read, packets)), provider, **options)
+    return with_reader(model, lambda reader: asyncio.gather(*map(reader, packets)), provider, **options)
 
 
 def item(**changes):

@@ -24,12 +24,15 @@ output = 200
 """
 
 
-def settings_for(cheap, strong=None, **names):
+def settings_for(cheap, strong=None, provider="openai-compatible", **names):
     """Keyword arguments are RECOUP_MODEL_* settings."""
     folder = Path(os.environ["RECOUP_DATA_DIR"])
     folder.mkdir(exist_ok=True)
     (folder / "prices.toml").write_text(PRICES)
-    variables = cheap.env() | {"RECOUP_DATA_DIR": str(folder), "RECOUP_MODEL_PRICES": f"{folder}/prices.toml"}
+    variables = cheap.env(provider) | {
+        "RECOUP_DATA_DIR": str(folder),
+        "RECOUP_MODEL_PRICES": f"{folder}/prices.toml",
+    }
     if strong:
         variables |= {"RECOUP_STRONG_MODEL": "fake-strong", "RECOUP_STRONG_MODEL_BASE_URL": strong.url}
     return load_settings(variables | {f"RECOUP_MODEL_{k.upper()}": str(v) for k, v in names.items()})
@@ -44,11 +47,11 @@ def read_all(settings, *sources, policy=POLICY, **options):
     return [each.reading for each in Pipeline(settings, policy, **options).read_all(map(event, sources))]
 
 
-def with_pipeline(settings, use, policy=POLICY):
+def with_pipeline(settings, use, policy=POLICY, observer=None):
     """`use` gets an async function from a packet to its reading."""
 
     async def run():
-        async with aclosing(Pipeline(settings, policy)) as pipeline:
+        async with aclosing(Pipeline(settings, policy, observer)) as pipeline:
             budget = pipeline.budget
             budget.log = LedgerFile(settings, budget.today, budget.observe)
 

@@ -6,6 +6,7 @@ from recoup.metrics import Metrics
 from recoup.model.batching import MAX_CALL_FINDINGS
 from recoup.model.slots import Slots
 from tests.model.reading import FINDING, Calls, read, read_together, with_reader
+from tests.model.spending import until
 from tests.support.fake_model import FakeModel, Reply
 
 
@@ -17,18 +18,12 @@ def statuses(readings):
     return {reading.status for reading in readings}
 
 
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110 - the server is on another thread
-            await asyncio.sleep(0.005)
-
-
 @pytest.mark.parametrize("cap", [1, 256])
 def test_the_cap_is_reached_and_never_passed(provider, cap):
     metrics = Metrics()
 
     async def fill_then_release(reader):
-        readings = asyncio.gather(*map(reader.read, packets(cap + 20)))
+        readings = asyncio.gather(*map(reader, packets(cap + 20)))
         await until(lambda: model.in_flight == cap)
         await asyncio.sleep(0.05)
         assert f"recoup_model_inflight {cap}.0".encode() in metrics.render()
@@ -61,8 +56,8 @@ def test_a_slow_call_blocks_no_other(model):
     model.behaviour = lambda request: Reply(hang=request.texts == ["slow"])
 
     async def overtake(reader):
-        slow = asyncio.create_task(reader.read({0: "slow"}))
-        others = await asyncio.gather(*map(reader.read, packets(10)))
+        slow = asyncio.create_task(reader({0: "slow"}))
+        others = await asyncio.gather(*map(reader, packets(10)))
         assert not slow.done()
         model.release()
         return [*others, await slow]
@@ -74,9 +69,9 @@ def test_a_huge_packet_leaves_room_for_the_next(model):
     model.behaviour = lambda request: Reply(hang=len(request.findings) > 1)
 
     async def overtake(reader):
-        huge = asyncio.create_task(reader.read(packets(1, lines=1000)[0]))
+        huge = asyncio.create_task(reader(packets(1, lines=1000)[0]))
         await until(lambda: model.in_flight == 2)
-        reading = await asyncio.wait_for(reader.read(FINDING), 10)
+        reading = await asyncio.wait_for(reader(FINDING), 10)
         huge.cancel()
         return reading
 
@@ -114,14 +109,14 @@ def test_cancelling_frees_the_slot_and_hangs_up(model, provider):
     model.behaviour, calls = Reply(hang=True), Calls()
 
     async def cancel_then_read(reader):
-        readings = asyncio.gather(*map(reader.read, packets(3)))
+        readings = asyncio.gather(*map(reader, packets(3)))
         await until(lambda: model.in_flight == 1)
         readings.cancel()
         with pytest.raises(asyncio.CancelledError):
             await readings
         await until(lambda: model.in_flight == 0)
         model.behaviour = Reply()
-        return await reader.read(FINDING)
+        return await reader(FINDING)
 
     assert with_reader(model, cancel_then_read, provider, calls, concurrency=1).status == "ok"
     assert calls.results == ["cancelled", "ok"]

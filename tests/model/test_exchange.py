@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from recoup.core.reading import MAX_QUOTE_CHARS, Proposal, Tokens
-from recoup.model.batching import MAX_CALL_CHARS, MAX_CALL_FINDINGS, MAX_PIECES
+from recoup.model.batching import MAX_CALL_CHARS, MAX_CALL_FINDINGS, MAX_PIECES, plan_calls
 from recoup.model.exchange import MAX_STRAY_ANSWERS, REPLY_SCHEMA
 from recoup.model.responses import MAX_RESPONSE_BYTES
 from tests.model.reading import FINDING, item, read
@@ -36,8 +36,12 @@ def test_nothing_to_ask_makes_no_call(model, findings):
 
 
 def test_personal_details_do_not_leave_the_process(model):
-    read(model, {0: "cracked on 1HGCM82633A004352, ask lab@example.com or +44 20 7946 0958 \ud800"})
-    assert model.requests[0].texts == ["cracked on [VIN], ask [EMAIL] or [PHONE] \ufffd"]
+    read(model, {0: "cracked on 1HGCM82633A004352, ask lab@example.com or +44 20 7946 0958"})
+    assert model.requests[0].texts == ["cracked on [VIN], ask [EMAIL] or [PHONE]"]
+
+
+def test_half_a_surrogate_pair_is_never_sent():
+    assert plan_calls({0: "cracked \ud800"}).calls == [["cracked \ufffd"]]
 
 
 def test_a_finding_that_gives_orders_stays_inside_its_string(model, provider):

@@ -21,7 +21,7 @@ def turning_down(complaint):
 
 def read_twice(model, provider="openai-compatible", **options):
     async def twice(reader):
-        return [(await reader.read(FINDING)).status for _ in range(2)]
+        return [(await reader(FINDING)).status for _ in range(2)]
 
     return with_reader(model, twice, provider, **options)
 

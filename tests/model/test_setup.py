@@ -11,15 +11,16 @@ from recoup.core.vocabulary import ProposedClass
 from recoup.model.endpoint import find_endpoint
 from recoup.model.exchange import parse
 from recoup.model.prompt import load_prompt
-from recoup.model.reader import open_reader
+from recoup.pipeline import Pipeline
 from recoup.settings import load_settings
 from tests.model.reading import read
 from tests.support.fake_model import FakeModel
+from tests.support.packets import POLICY
 
 
 def test_there_is_no_reader_without_a_model_or_with_the_mode_off(model):
-    assert open_reader(load_settings({})) is None
-    assert open_reader(load_settings(model.env() | {"RECOUP_MODEL_MODE": "off"})) is None
+    assert not Pipeline(load_settings({}), POLICY).uses_model
+    assert not Pipeline(load_settings(model.env() | {"RECOUP_MODEL_MODE": "off"}), POLICY).uses_model
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_there_is_no_reader_without_a_model_or_with_the_mode_off(model):
 )
 def test_a_setting_that_cannot_work_is_named(provider, variables, named):
     with pytest.raises(SetupError, match=f"^{named}: ") as raised:
-        open_reader(load_settings({"RECOUP_MODEL": "m", "RECOUP_MODEL_PROVIDER": provider} | variables))
+        Pipeline(load_settings({"RECOUP_MODEL": "m", "RECOUP_MODEL_PROVIDER": provider} | variables), POLICY)
     assert "secret" not in str(raised.value)
 
 
@@ -77,11 +78,12 @@ def test_the_base_url_may_end_in_v1(model, provider, suffix):
 def test_only_the_chosen_sdk_is_imported(model, provider):
     script = f"""
 import sys
-from recoup.model.reader import open_reader
+from recoup.pipeline import Pipeline
+from recoup.rulebook import load_policy
 from recoup.settings import load_settings
-heavy = lambda: [name for name in ("anthropic", "openai", "prometheus_client") if name in sys.modules]
+heavy = lambda: [name for name in ("anthropic", "openai") if name in sys.modules]
 print(heavy())
-open_reader(load_settings({model.env(provider)}))
+Pipeline(load_settings({model.env(provider) | {"RECOUP_MODEL_CACHE_SIZE": "0"}}), load_policy())
 print(heavy())
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 from recoup.core.errors import SetupError
 from recoup.core.policy import Policy
+from recoup.core.routing import may_send
+from recoup.core.spend import Entry
 from recoup.core.vocabulary import ReadingStatus
 from recoup.evaluation import baseline, runs
 from recoup.evaluation.baseline_client import BaselineClient
 from recoup.evaluation.cases import Case, Dataset, fingerprint
 from recoup.evaluation.runs import Call, Header, Kind
-from recoup.model.reader import FindingReader, open_reader
+from recoup.model.breaker import OUTAGE
+from recoup.model.packet_reader import PacketReader
 from recoup.settings import Settings
 
 _BLOCK_PACKETS = 2  # asked in a row with one prompt, so a local server's prefix cache stays warm
@@ -42,24 +45,52 @@ def record(
     report: Callable[[str], None],
 ) -> None:
     """Adds to `folder` the calls that it lacks. None starts after `limit_s`."""
-    reader = open_reader(replace(settings, model_mode="always"))
-    if reader is None or settings.model_mode == "off":
+    if settings.model is None or settings.model_mode == "off":
         raise SetupError("--record needs a model: set RECOUP_MODEL, and RECOUP_MODEL_MODE to other than off")
+    for case in (case for dataset, _ in asks for case in dataset.cases):
+        if not may_send(policy, supplier := case.event.packet.supplier, settings.model_url):
+            raise SetupError(f"--record: the policy restricts {supplier}; take its packets out of the set")
+    reader = _model_alone(settings, policy)
     folder.mkdir(parents=True, exist_ok=True)
     streams = [
         Stream(
             dataset,
             kind,
             runs.run_path(folder, dataset, kind),
-            runs.current_header(dataset, kind, policy, reader.model, settings.model_reasoning),
+            runs.current_header(dataset, kind, policy, settings.model, settings.model_reasoning),
         )
         for dataset, kind in asks
     ]
     done = {stream.path: runs.resume_run(stream.path, stream.header) for stream in streams}
     jobs = [job for job in schedule(streams) if job.case not in done[job.stream.path]]
-    report(f"{len(jobs)} packets to send to {reader.model}.")
+    report(f"{len(jobs)} packets to send to {settings.model}.")
     client = BaselineClient(settings, baseline.load_baseline_prompt(policy).instructions)
     asyncio.run(_Recorder(reader, client, report).run(jobs, settings.model_concurrency, limit_s))
+
+
+def _model_alone(settings: Settings, policy: Policy) -> PacketReader:
+    """Every finding gets a call of its own to the one model. The run's file is its only record."""
+    alone = replace(
+        settings,
+        model_mode="always",
+        model_cache_size=0,
+        model_budget_usd=None,
+        model_prices=None,
+        strong_model=None,
+    )
+    reader = PacketReader(alone, policy)
+    reader.budget.log = _NoLedger()
+    return reader
+
+
+class _NoLedger:
+    def write(self, entry: Entry) -> None: ...
+
+    def catch_up(self, day: str) -> None: ...
+
+    async def acknowledged(self) -> None: ...
+
+    def alert(self, day: str, budget_micro_usd: int) -> None: ...
 
 
 def schedule(streams: Sequence[Stream]) -> Iterator[Job]:
@@ -74,7 +105,7 @@ def schedule(streams: Sequence[Stream]) -> Iterator[Job]:
 
 
 class _Recorder:
-    def __init__(self, reader: FindingReader, client: BaselineClient, report: Callable[[str], None]) -> None:
+    def __init__(self, reader: PacketReader, client: BaselineClient, report: Callable[[str], None]) -> None:
         self._reader, self._client, self._report = reader, client, report
         self._unanswered: list[tuple[Job, Call]] = []
 
@@ -103,6 +134,8 @@ class _Recorder:
 
     def _write(self, results: list[tuple[Job, Call]]) -> None:
         for job, call in results:
+            if call.detail == OUTAGE:  # never asked, so the next run asks it
+                continue
             runs.append(job.stream.path, job.stream.header, call)
             self._report(f"{job.stream.path.stem} {job.case}: {call.status}, {call.latency_ms / 1000:.1f} s")
 
@@ -113,7 +146,7 @@ class _Recorder:
         return call.model_copy(update={"latency_ms": round((time.perf_counter() - started) * 1000)})
 
     async def _read(self, index: int, case: Case) -> Call:
-        reading = await self._reader.read(dict(enumerate(line.finding for line in case.event.packet.lines)))
+        reading = await self._reader.read(case.event.packet, case.event.sha256)
         return Call(
             case=index,
             status=reading.status,

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anthropic
 import httpx2
 import orjson
+from anthropic.types import TextBlockParam
+from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Request
 
 from recoup.core.reading import Tokens
 from recoup.model import responses
@@ -16,10 +18,6 @@ from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Unsupported
 from recoup.model.responses import dig, token_count
 from recoup.settings import Settings
-
-if TYPE_CHECKING:
-    from anthropic.types import TextBlockParam
-    from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Request
 
 
 class AnthropicMessages:
@@ -65,7 +63,7 @@ class AnthropicMessages:
     async def aclose(self) -> None:
         await self._client.close()
 
-    def _request(self, texts: Sequence[str], unsupported: Unsupported) -> "Request":
+    def _request(self, texts: Sequence[str], unsupported: Unsupported) -> Request:
         example_reply: TextBlockParam = {"type": "text", "text": self._prompt.example_reply}
         if "cache_control" not in unsupported:
             example_reply["cache_control"] = {"type": "ephemeral"}  # the fixed prefix ends here
@@ -85,7 +83,7 @@ class AnthropicMessages:
             request["max_tokens"] += responses.reasoning_room_tokens(request["output_config"].get("effort"))
         return request
 
-    def _set_reasoning(self, request: "Request", unsupported: Unsupported) -> None:
+    def _set_reasoning(self, request: Request, unsupported: Unsupported) -> None:
         if self._reasoning == "lowest":
             # Some models take only the first of these, and some only the second.
             if "thinking" not in unsupported:
@@ -98,7 +96,7 @@ class AnthropicMessages:
             request["thinking"] = {"type": "adaptive"}
             request["output_config"]["effort"] = "low" if self._reasoning == "minimal" else self._reasoning
 
-    def _blame(self, request: "Request", complaint: str) -> str | None:
+    def _blame(self, request: Request, complaint: str) -> str | None:
         sent = {"cache_control": dig(request, "messages", 1, "content", 0, "cache_control")}
         # An effort that the user chose is never changed for them.
         if self._reasoning == "lowest":

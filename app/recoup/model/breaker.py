@@ -12,6 +12,7 @@ FAILURES_TO_OPEN = 5
 FIRST_PAUSE_S = 2.0
 LONGEST_PAUSE_S = 30.0
 PROBE_PATIENCE_S = 2.0
+OUTAGE = "not called during an outage"
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Breaker:
             yield
             return
         if self._probe or self._clock() < self._probe_at:
-            raise Withheld("not called during an outage")
+            raise Withheld(OUTAGE)
         probe = self._probe = asyncio.Event()
         self._probe_at = self._clock()
         try:

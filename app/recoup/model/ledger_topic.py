@@ -5,7 +5,6 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import orjson
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -17,10 +16,8 @@ from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.kafka.reading import STALL_TIMEOUT_S
 from recoup.kafka.topics import topic_name
 from recoup.metrics import Metrics
+from recoup.model.budget import Budget
 from recoup.settings import Settings
-
-if TYPE_CHECKING:
-    from recoup.model.budget import Budget
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +28,7 @@ _LAST_WRITE_S = 3
 @asynccontextmanager
 async def keep_ledger(
     settings: Settings,
-    budget: "Budget",
+    budget: Budget,
     publisher: Publisher,
     metrics: Metrics,
     fail: Callable[[BaseException | None], None],
@@ -110,7 +107,7 @@ class SpendTopic:
             sent.set()
 
 
-async def _read_today(consumer: AIOKafkaConsumer, partition: TopicPartition, budget: "Budget") -> None:
+async def _read_today(consumer: AIOKafkaConsumer, partition: TopicPartition, budget: Budget) -> None:
     midnight_ms = int(datetime.fromisoformat(f"{budget.today}T00:00Z").timestamp() * 1000)
     consumer.assign([partition])
     loop = asyncio.get_running_loop()
@@ -123,12 +120,12 @@ async def _read_today(consumer: AIOKafkaConsumer, partition: TopicPartition, bud
                 stall.reschedule(loop.time() + STALL_TIMEOUT_S)
 
 
-async def _follow(consumer: AIOKafkaConsumer, budget: "Budget") -> None:
+async def _follow(consumer: AIOKafkaConsumer, budget: Budget) -> None:
     while True:
         await _observe_some(consumer, budget)
 
 
-async def _observe_some(consumer: AIOKafkaConsumer, budget: "Budget") -> bool:
+async def _observe_some(consumer: AIOKafkaConsumer, budget: Budget) -> bool:
     batches = await consumer.getmany(timeout_ms=_POLL_MS, max_records=2000)
     for records in batches.values():
         for record in records:

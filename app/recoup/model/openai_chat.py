@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 import openai
 import orjson
+from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming as Request
+from openai.types.shared import ReasoningEffort
 
 from recoup.core.reading import Tokens
 from recoup.model import responses
@@ -18,11 +20,7 @@ from recoup.model.provider import Attempt, Unsupported
 from recoup.model.responses import dig, token_count
 from recoup.settings import Settings
 
-if TYPE_CHECKING:
-    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming as Request
-    from openai.types.shared import ReasoningEffort
-
-_LOWEST_FIRST: "tuple[ReasoningEffort, ...]" = ("none", "minimal", "low")
+_LOWEST_FIRST: tuple[ReasoningEffort, ...] = ("none", "minimal", "low")
 _ABOUT_THE_VALUE = re.compile(r"\b(?:none|minimal|low)\b|(?:unsupported|invalid).value")
 
 
@@ -72,7 +70,7 @@ class OpenAIChat:
     async def aclose(self) -> None:
         await self._client.close()
 
-    def _request(self, texts: Sequence[str], unsupported: Unsupported) -> "Request":
+    def _request(self, texts: Sequence[str], unsupported: Unsupported) -> Request:
         request: Request = {
             "model": self._model,
             "messages": [
@@ -99,14 +97,14 @@ class OpenAIChat:
             request["max_completion_tokens"] = limit
         return request
 
-    def _effort(self, unsupported: Unsupported) -> "ReasoningEffort":
+    def _effort(self, unsupported: Unsupported) -> ReasoningEffort:
         if self._reasoning == "default" or "reasoning_effort" in unsupported:
             return None
         if self._reasoning == "lowest":
             return next((e for e in _LOWEST_FIRST if f"reasoning_effort={e}" not in unsupported), None)
         return self._reasoning
 
-    def _blame(self, request: "Request", complaint: str) -> str | None:
+    def _blame(self, request: Request, complaint: str) -> str | None:
         suspects: dict[str, str] = {
             name: name for name in ("temperature", "max_completion_tokens") if name in request
         }

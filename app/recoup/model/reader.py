@@ -4,21 +4,17 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
-from recoup.core.reading import Reading, Tokens, total_tokens
-from recoup.core.vocabulary import ReadingStatus
-from recoup.model.batching import TOO_LONG, plan_calls, proposals
+from recoup.core.reading import Tokens, total_tokens
 from recoup.model.breaker import Breaker
 from recoup.model.exchange import Answer
-from recoup.model.prompt import Prompt, load_prompt
+from recoup.model.prompt import Prompt
 from recoup.model.provider import ANSWERED, Attempt, Meter, ModelObserver, Provider, Unsupported, Withheld
 from recoup.model.slots import Slots
 from recoup.settings import Settings
-
-__all__ = ["FindingReader", "Job", "ModelObserver", "open_provider", "open_reader"]
 
 RETRY_WAITS_S = (0.25, 0.5, 1.0)
 _WORTH_RETRYING = ("unreachable", "rate_limited", "server_error")
@@ -28,17 +24,8 @@ OnCall = Callable[[Sequence[str], Attempt], None]
 log = logging.getLogger(__name__)
 
 
-def open_reader(settings: Settings, observer: ModelObserver | None = None) -> "FindingReader | None":
-    """The model alone, for measuring it: no cache, breaker, budget or ledger. None if there is none."""
-    if settings.model is None or settings.model_mode == "off":
-        return None
-    prompt = load_prompt()
-    provider = open_provider(settings.model, settings, prompt)
-    return FindingReader(settings.model, prompt.version, provider, settings, observer)
-
-
 def open_provider(model: str, settings: Settings, prompt: Prompt) -> Provider:
-    # Each SDK is slow to import, so only the chosen one is.
+    # Only the chosen SDK is imported: the two take seconds, which every command would pay.
     if settings.model_provider == "anthropic":
         from recoup.model.anthropic_messages import AnthropicMessages
 
@@ -54,7 +41,7 @@ class Job:
 
     ticket: int
     allowed_s: float
-    meter: Meter | None = None
+    meter: Meter = field(init=False)  # set before the first call
     tokens: Tokens = field(default_factory=Tokens)
     strays: list[Answer] = field(default_factory=list)  # answers for ids that were not sent
     deadline: asyncio.Timeout = field(default_factory=lambda: asyncio.timeout(None))
@@ -80,39 +67,18 @@ class FindingReader:
         provider: Provider,
         settings: Settings,
         observer: ModelObserver | None,
-        slots: Slots | None = None,
-        breaker: Breaker | None = None,
+        slots: Slots,
+        breaker: Breaker,
     ) -> None:
         self.model = model
         self.prompt = prompt
         self._provider = provider
         self._observer = observer
         self._breaker = breaker
-        self._timeout_s = settings.model_timeout_s
-        self._slots = slots or Slots(settings.model_concurrency)
+        self._slots = slots
         # Half the cap, so that a huge packet leaves room for the ones behind it.
         self._calls_per_packet = (settings.model_concurrency + 1) // 2
         self._unsupported: Unsupported = frozenset()
-
-    async def read(self, findings: Mapping[int, str]) -> Reading:
-        """`findings` maps a line's index to its finding. Quotes are of the masked text."""
-        plan = plan_calls(findings)
-        if not plan.calls:
-            return Reading(self.model, self.prompt, "skipped", 0)
-        answers: list[Answer] = []
-        problems = {TOO_LONG} if plan.shortened else set()
-
-        def on_call(texts: Sequence[str], last: Attempt) -> None:
-            answers.extend(last.answers)
-            if not {answer.text for answer in last.answers}.issuperset(texts):
-                problems.add(last.detail or "findings left unanswered")
-
-        job = Job(self._slots.ticket(), self._timeout_s)
-        if not await self.ask(plan.calls, job, on_call):
-            problems.add("timeout")
-        status: ReadingStatus = "failed" if not answers else "partial" if problems else "ok"
-        found, detail = proposals(plan, answers), "; ".join(sorted(problems)) or None
-        return Reading(self.model, self.prompt, status, len(plan.pieces), found, job.tokens, detail=detail)
 
     async def ask(self, calls: Sequence[Sequence[str]], job: Job, on_call: OnCall) -> bool:
         """Passes on each call's last attempt as it ends. False if the deadline cut the rest short."""
@@ -142,9 +108,8 @@ class FindingReader:
         async with AsyncExitStack() as slot, AsyncExitStack() as admission:
             await slot.enter_async_context(self._slots.hold(job.ticket))
             job.start_clock()
-            if self._breaker:
-                # Only now, so that a backlog sees the outage that began while it queued.
-                await admission.enter_async_context(self._breaker.admit())
+            # Only now, so that a backlog sees the outage that began while it queued.
+            await admission.enter_async_context(self._breaker.admit())
             try:
                 attempt = await self._retry(texts, job, slot)
             except asyncio.CancelledError:
@@ -172,9 +137,9 @@ class FindingReader:
 
     def _tell_breaker(self, job: Job, is_up: bool) -> None:
         job.has_verdict = True
-        if self._breaker and is_up:
+        if is_up:
             self._breaker.answered()
-        elif self._breaker:
+        else:
             self._breaker.failed()
 
     async def _negotiate(self, texts: Sequence[str], job: Job) -> Attempt:
@@ -192,7 +157,7 @@ class FindingReader:
     async def _attempt(self, texts: Sequence[str], unsupported: Unsupported, job: Job) -> Attempt:
         """The one place where a request is made and accounted for."""
         limit = self._provider.output_limit(texts, unsupported)
-        permit = await job.meter.reserve(texts, limit) if job.meter else None
+        permit = await job.meter.reserve(texts, limit)
         started = time.perf_counter()
         if self._observer:
             self._observer.model_call_started()
@@ -208,8 +173,7 @@ class FindingReader:
         finally:
             seconds = time.perf_counter() - started
             job.tokens = total_tokens((job.tokens, attempt.tokens))
-            if job.meter and permit:
-                job.meter.record(permit, texts, attempt, seconds)
+            job.meter.record(permit, texts, attempt, seconds)
             if self._observer:
                 self._observer.model_call_ended(self.model, attempt.result, seconds, attempt.tokens)
         return attempt
