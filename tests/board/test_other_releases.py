@@ -54,6 +54,7 @@ def test_the_first_releases_view_opens_whole_and_takes_what_it_passed_over(tmp_p
     decisions = [json.loads(each) for each in (V1 / "decisions.jsonl").read_text().splitlines()]
     with served(tmp_path) as office:
         assert listed(office.get("/")) == ["SRP-1", "SRP-2"]
+        assert "Money is left unclaimed" in words(office.get("/", packet_id="SRP-2"))
         memo = words(office.get(address({"supplier": SUPPLIER, "packet_id": "SRP-1"}, "memos")))
         assert "Less already upheld -$240.00" in memo
         assert set(office.view.read_here(last_applied)) == {("memos", 0), ("verdicts", 0)}

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.clients import produce
 from tests.support.commands import RECOUP, environment, recoup, started
+from tests.support.later_release import later_decision
 
 CASES = Path(__file__).parent.parent / "cases"
 
@@ -76,3 +77,13 @@ def test_stray_records_are_reported_and_control_codes_stay_text(broker, prefix, 
     result = recoup("tail", "alerts", "--exit-at-end", env=kafka_env)
     assert (result.returncode, result.stdout) == (0, "held  SRP-1  Acme  \\x1b[2Jwiped\n")
     assert len(result.stderr.splitlines()) == 4
+
+
+def test_a_later_releases_decisions_and_alerts_are_shown(broker, prefix, kafka_env):
+    alert = {"kind": "notice_due", "packet_id": "SRP-1", "supplier": None, "message": "In 14 days.", "due": 1}
+    for topic, value, shown in [
+        ("decisions", later_decision("HOLD"), "CAPPED  TR-7  below_threshold rate_missing?"),
+        ("alerts", alert, "notice_due  SRP-1  In 14 days."),
+    ]:
+        produce(broker.address, f"{prefix}.{topic}", [value])
+        assert shown in recoup("tail", topic, "--exit-at-end", env=kafka_env).stdout

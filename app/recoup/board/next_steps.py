@@ -1,5 +1,6 @@
 """What would release a hold, and what is left behind by a packet that gets no memo."""
 
+from recoup.core.alerts import stranded_cents
 from recoup.core.messages import Decision, DecisionLine
 from recoup.core.reviews import is_marked_roll_up
 
@@ -13,7 +14,7 @@ def next_steps(decision: Decision) -> list[str]:
     if decision["memo"] == "HOLD":
         asked = [question["message"] for question in decision["open_questions"]]
         return obstacles(decision) + asked
-    if is_stranded(decision):
+    if stranded_cents(decision):
         return [f"Money is left unclaimed. {decision['why']}"]
     return []
 
@@ -30,11 +31,6 @@ def obstacles(decision: Decision) -> list[str]:
     return [
         f"Rule {decision['rule']} of {decision['policy']['id']} holds it, until the packet or policy changes."
     ]
-
-
-def is_stranded(decision: Decision) -> bool:
-    has_money = decision["recoverable_cents"] > 0 or decision["pending_cents"] > 0
-    return decision["memo"] == "NO-MEMO" and has_money
 
 
 def _roll_up(line: DecisionLine) -> str:

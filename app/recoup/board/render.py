@@ -57,7 +57,7 @@ def _count(number: int, noun: str = "") -> str:
 
 
 def _others(record: Mapping[str, Any], known: Container[str], currency: str | None) -> list[tuple[str, str]]:
-    """The fields that a later release added, each with its value in words."""
+    """The fields that have no place of their own, such as a later release's, each with its value in words."""
     return [
         (name.removesuffix("_cents").replace("_", " "), _in_words(name, value, currency))
         for name, value in record.items()

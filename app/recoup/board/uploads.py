@@ -14,7 +14,7 @@ from recoup.core.errors import Refusal
 from recoup.core.offline import decide_all
 from recoup.core.policy import Policy
 from recoup.core.register import RegisterRow
-from recoup.intake.files import Source, read_each, split_packets
+from recoup.intake.files import Source, in_code_page, read_each, split_packets
 from recoup.intake.schedule.detection import is_schedule
 from recoup.intake.schedule.faults import BadRows
 from recoup.intake.schedule.options import BadOption, File, Options
@@ -52,6 +52,7 @@ class Staged(NamedTuple):
     decisions: list[bytes]  # one for each packet
     refused: list[str]
     schedule: Preview | None
+    notices: list[str]
 
     @property
     def size_bytes(self) -> int:
@@ -60,15 +61,16 @@ class Staged(NamedTuple):
 
 def stage(upload: Upload, policy: Policy, register: Callable[[Iterable[str]], list[RegisterRow]]) -> Staged:
     """By code alone. Raises Unusable."""
-    sources, schedule = _sources(upload)
+    notices: list[str] = []
+    sources, schedule = _sources(_as_text(upload, notices.append))
     if len(sources) > MAX_PACKETS:
         raise Unusable(f"An upload holds at most {MAX_PACKETS:,} packets. Split it, or use `recoup publish`.")
     refused: list[str] = []
-    offsets = count()
+    offsets, now_ms = count(), time.time_ns() // 10**6
     read = list(
         read_each(
             sources,
-            lambda data: parse(data, Position(0, 0, next(offsets)), policy),
+            lambda data: parse(data, Position(now_ms, 0, next(offsets)), policy),
             lambda source, refusal: refused.extend(_causes(source, refusal)),
         )
     )
@@ -80,17 +82,31 @@ def stage(upload: Upload, policy: Policy, register: Callable[[Iterable[str]], li
         (each.packet if isinstance(each, Submitted) else each.withdrawal).supplier for each in events
     }
     staged = Staged(
-        upload.file.name, packets, decide_all(events, policy, register(suppliers)), refused, schedule
+        upload.file.name, packets, decide_all(events, policy, register(suppliers)), refused, schedule, notices
     )
     if staged.size_bytes > _MAX_KEPT_BYTES:
         raise Unusable("Its decisions are too large to preview. Split it, or use `recoup publish`.")
     return staged
 
 
+def _as_text(upload: Upload, notify: Callable[[str], None]) -> Upload:
+    def recoded(file: File) -> File:
+        source = in_code_page(Source(*file), upload.options.encoding, notify)
+        if source.refusal:
+            raise Unusable(*_causes(source, source.refusal))
+        return File(source.name, source.data)
+
+    return upload._replace(
+        file=recoded(upload.file),
+        agreements=upload.agreements and recoded(upload.agreements),
+        credits=upload.credits and recoded(upload.credits),
+    )
+
+
 def _sources(upload: Upload) -> tuple[Sequence[Source], Preview | None]:
     whole = Source(*upload.file)
     if not is_schedule(whole):
-        if upload.agreements or upload.credits or upload.options != Options():
+        if upload.agreements or upload.credits or upload.options != Options(encoding=upload.options.encoding):
             raise Unusable("This is not a claims schedule, so leave the schedule's fields empty.")
         return list(islice(split_packets(whole), MAX_PACKETS + 1)), None
     if upload.agreements is None:

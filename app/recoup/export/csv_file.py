@@ -11,10 +11,11 @@ from recoup.core.messages import Decision
 from recoup.export.cells import Cell, fitted, visible
 from recoup.export.current import current_decisions
 from recoup.export.reconciliation import Reconciliation
-from recoup.export.tables import TABLES
+from recoup.export.tables import LATER_COLUMNS, TABLES
 
 _LEADING = ("packet_id", "supplier", "claim", "part", "memo", "currency", *Reconciliation._fields)
-_COLUMNS = tuple(dict.fromkeys([*_LEADING, *(name for table in TABLES for name in table.columns)]))
+_MIDDLE = (name for table in TABLES for name in table.columns if name not in LATER_COLUMNS)
+_COLUMNS = tuple(dict.fromkeys([*_LEADING, *_MIDDLE, *LATER_COLUMNS]))
 
 # Where the list separator is `;`, Excel also starts a cell after a semicolon or a line break.
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\n]))(?=(?:[^\S\n]|["\u200b\ufeff])*+[-=+@－＝＋＠])|^(?=[\t\n])')

@@ -25,7 +25,10 @@ def total(parts: Iterable[Reconciliation]) -> Reconciliation:
 
 def reconcile(decision: Decision) -> Reconciliation:
     lines = total(split for _, _, split in reconcile_lines(decision))
-    return lines._replace(credited=decision["credits_cents"], recoverable=decision["recoverable_cents"])
+    credited, recoverable = decision["credits_cents"], decision["recoverable_cents"]
+    # What a later release's terms take off the whole packet stays with the OEM.
+    oem_share = lines.oem_share + lines.recoverable - credited - recoverable
+    return lines._replace(oem_share=oem_share, credited=credited, recoverable=recoverable)
 
 
 def reconcile_credit(cents: int) -> Reconciliation:
@@ -45,7 +48,7 @@ def _status(line: DecisionLine, awaits_code: bool) -> LineStatus:
     if line["counted"]:
         return "counted"
     # An exclusion that only a model read leaves the line pending while its question is open.
-    if awaits_code or set(line["exclusions"]) <= {"labour_not_recoverable"}:
+    if awaits_code or line["pending_cents"] or set(line["exclusions"]) <= {"labour_not_recoverable"}:
         return "pending"
     return "excluded"
 

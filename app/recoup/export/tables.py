@@ -4,12 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from decimal import Decimal
-from typing import NamedTuple, get_args
+from typing import NamedTuple, cast, get_args
 
 from recoup.core.messages import Caution, Decision, DecisionLine, Location, Question
+from recoup.core.packet import ClaimLine
 from recoup.core.vocabulary import Memo
-from recoup.export.cells import Row, amount
+from recoup.export.cells import Cell, Row, amount
 from recoup.export.reconciliation import Reconciliation, reconcile, reconcile_credit, reconcile_lines, total
+
+_OPTIONAL_FIELDS = {f"claim_{name.removeprefix('claim_')}": name for name in ClaimLine._field_defaults}
+# These go last in either format, so that a new one moves no other column.
+LATER_COLUMNS = ("reverses", *_OPTIONAL_FIELDS)
 
 
 class Table(NamedTuple):
@@ -63,11 +68,13 @@ def _line_rows(decisions: Iterable[Decision]) -> Iterator[Row]:
         packet, currency = _packet(decision), decision["currency"]
         asked, warned = _by_line(decision["open_questions"]), _by_line(decision["warnings"])
         for line, status, split in reconcile_lines(decision):
+            charge = decision["lines"][line["reverses"]] if "reverses" in line else None
             yield {
                 **packet,
                 **_claim(line, currency),
                 **_money(split, currency),
                 "status": status,
+                "reverses": _source(charge["source"]) if charge else None,
                 "open_questions": "\n".join(asked.get(line["index"], ())),
                 "warnings": "\n".join(warned.get(line["index"], ())),
             }
@@ -122,6 +129,7 @@ def _claim(line: DecisionLine, currency: str | None) -> Row:
         "code": line["code"],
         "exclusions": ", ".join(line["exclusions"]),
         "basis": line["basis"],
+        **{column: cast(Cell, line.get(name)) for column, name in _OPTIONAL_FIELDS.items()},
         "source": _source(line["source"]),
     }
 
@@ -178,7 +186,8 @@ TABLES = (
             "packet_id supplier claim part memo status currency paid oem_share excluded pending recoverable "
             "finding code exclusions basis open_questions warnings source repair_date notified_date "
             "notice_days parts_paid labour_paid parts_share labour_share"
-        ),
+        )
+        + LATER_COLUMNS,
         _line_rows,
     ),
     Table(

@@ -135,10 +135,18 @@ def _options(fields: Mapping[str, str]) -> Options:
         date_order=_DATE_ORDERS.get(fields.get("date_order", "")),
         revision=revision,
         sheets=_lines(fields.get("sheets", "")),
-        encoding=fields.get("encoding", "").strip() or None,
+        encoding=_encoding(fields.get("encoding", "").strip()),
         decimal_mark=_DECIMAL_MARKS.get(fields.get("decimal_mark", "")),
         ignored_columns=_lines(fields.get("ignored_columns", "")),
     )
+
+
+def _encoding(name: str) -> str | None:
+    try:
+        "a".encode(name or "ascii")
+    except (LookupError, ValueError):
+        raise Unusable(f"{name} is not a known encoding. Give one such as cp1252 or shift_jis.") from None
+    return name or None
 
 
 def _lines(text: str) -> tuple[str, ...]:

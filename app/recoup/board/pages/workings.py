@@ -1,11 +1,14 @@
 """What the templates need to show one decision's reasoning."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from recoup.board.excerpt import excerpt
-from recoup.board.next_steps import is_stranded, obstacles
+from recoup.board.next_steps import obstacles
 from recoup.board.reviewing import proposals_to_accept
-from recoup.core.messages import Decision, DecisionLine
+from recoup.core.alerts import stranded_cents
+from recoup.core.messages import Decision, DecisionLine, Question
 from recoup.core.policy import Policy
 from recoup.core.reviews import can_answer, is_marked_roll_up
 from recoup.core.station import Rule
@@ -13,6 +16,18 @@ from recoup.core.vocabulary import FindingClass
 
 LINES_A_PAGE = 200
 _MAX_LISTED = 100
+_ASKS_FOR_CODE = ("uncoded_finding", "review_lapsed")
+_ANSWERS = {
+    "possible_roll_up": "This is one claim",
+    "model_conflict": "This is one claim",
+    "duplicate_claim": "This is a separate repair, and counts",
+    "negative_credit": "The sign is only a convention",
+    "claims_dropped": "They were dropped on purpose",
+    "credits_dropped": "They were dropped on purpose",
+    "unread_term": "This changes nothing here",
+    "review_lapsed": "Its own code stands, and it counts",
+    "unmatched_reversal": "This reversal is right as it stands",
+}
 
 
 def workings(decision: Decision, source: bytes | None, policy: Policy, line_page: int = 1) -> dict[str, Any]:
@@ -29,9 +44,10 @@ def workings(decision: Decision, source: bytes | None, policy: Policy, line_page
         "lines_a_page": LINES_A_PAGE,
         "max_listed": _MAX_LISTED,
         "obstacles": obstacles(decision),
-        "stranded": is_stranded(decision),
-        "questions": [(each, can_answer(decision, each["reason"], each["line"])) for each in asked],
-        "uncoded": {each["line"] for each in asked if each["reason"] == "uncoded_finding"},
+        "stranded_cents": stranded_cents(decision),
+        "questions": list(_with_answers(decision, asked)),
+        "asks_for_code": _ASKS_FOR_CODE,
+        "uncoded": {each["line"] for each in asked if each["reason"] in _ASKS_FOR_CODE},
         "fixed": {line["index"] for line in lines if is_marked_roll_up(line)},
         "acceptable": proposals_to_accept(decision),
         "proposals": [each for each in proposals if each["line"] in shown or each["line"] is None][
@@ -43,6 +59,18 @@ def workings(decision: Decision, source: bytes | None, policy: Policy, line_page
         "conditions": _conditions(decision, policy),
         "excerpt": excerpt(source, decision["citation"]),
     }
+
+
+def _with_answers(decision: Decision, shown: list[Question]) -> Iterator[tuple[Question, str | None]]:
+    """One answer settles every question of its reason and line, so it is offered once, with the last."""
+    counts = Counter((each["reason"], each["line"]) for each in decision["open_questions"])
+    last = {(each["reason"], each["line"]): each for each in shown}
+    for question in shown:
+        key, answer = (question["reason"], question["line"]), None
+        if last[key] is question and can_answer(decision, *key):
+            answer = _ANSWERS.get(key[0], "This is no obstacle")
+            answer += f" (answers all {counts[key]:,} such questions)" if counts[key] > 1 else ""
+        yield question, answer
 
 
 def _conditions(decision: Decision, policy: Policy) -> str | None:

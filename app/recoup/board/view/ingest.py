@@ -105,7 +105,8 @@ def _put_packet(db: sqlite3.Connection, ref: str, decision: Decision) -> dict[st
 def _check_lines(decision: Decision) -> None:
     """Pages and reviews look lines up by these numbers."""
     places = range(len(decision["lines"]))
-    named = (each["line"] for each in decision["open_questions"] if each["line"] is not None)
+    named = [each["line"] for each in decision["open_questions"] if each["line"] is not None]
+    named += (line["reverses"] for line in decision["lines"] if "reverses" in line)
     if [line["index"] for line in decision["lines"]] != [*places] or not all(at in places for at in named):
         raise ValueError("a line is named that is not there")
 

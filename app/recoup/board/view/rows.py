@@ -56,8 +56,9 @@ def deadline_rows(ref: str, decision: Decision) -> list[tuple[str, str, str, int
         return []
     due: Counter[str] = Counter()
     for line in decision["lines"]:
-        if line["notified_date"] is None and line["notice_deadline"]:
-            due[line["notice_deadline"]] += line["pending_cents"]
+        charge = decision["lines"][line.get("reverses", line["index"])]
+        if charge["notified_date"] is None and charge["notice_deadline"]:
+            due[charge["notice_deadline"]] += line["pending_cents"]
     days = sorted(day for day, cents in due.items() if cents > 0)
     return [
         (ref, day, previous, due[day], _stake(due[day], decision))
