@@ -55,6 +55,8 @@ def case_id(value):
             (claims({heading: "EUR"}), "EUR")
             for heading in ("Document Currency", "WAERS", "INVOICE_CURRENCY_CODE", "Belegwährung", "Unit", "")
         ],
+        (claims({"Currency": "kr"}), "SEK"),
+        (claims({"parts": "1300 KR"}), "SEK"),
         (claims({"Currency": "Euro"}), "EUR"),
         (claims({"Currency": "CAD - Canadian Dollar"}), "CAD"),
         (claims({"Total (GBP)": "1400.00"}), "GBP"),
@@ -111,7 +113,7 @@ def test_a_formats_locale_tells_shared_signs_apart():
         "TOP claims of Euro Parts Ltd in Euro 6 engines\n" + ONE,
         "Updated in real time by the SVC team for AMD\n" + ONE,
         "Vehicles under 100,000 km; mileage in thousands\n" + ONE,
-        claims({"Region": "EUR", "Technician": "BOB"}),
+        claims({"Region": "EUR", "Technician": "BOB", "Origin": "KR"}),
         claims({"Currency": "USD", "Local Currency": "EUR"}),
         "Claims in USD and EUR\n" + claims({"Currency": "USD"}),
         formatted("[$-407]#,##0.00"),

@@ -29,10 +29,11 @@ _USUAL = {"$": "USD", "¥": "JPY"}
 _CUSTOMARY = {"C$": "CAD", "AU$": "AUD", "S$": "SGD", "RMB": "CNY", "SFR": "CHF", "円": "JPY", "元": "CNY"}
 _SHORT_FOR = {"$": "dollar", "fr": "franc"}
 # Also initials or words, so read only in a cell that must be an amount.
-CELL_SIGNS = frozenset({"FR", "LEI", "RS"})
+CELL_SIGNS = frozenset({"FR", "KR", "LEI", "RS"})
 # Their signs are known in any file. Loading every country's would take over a second.
 _SIGNS_ALWAYS_KNOWN = ("CHF", "CZK", "DKK", "HUF", "NOK", "PLN", "RUB", "SEK", "THB", "TRY")
 _ALSO_WORDS = frozenset({"ALL", "BOB", "COP", "CUP", "GEL", "MAD", "MOP", "PEN", "RON", "RUB", "TOP", "TRY"})
+_ALSO_INITIALS = ("KR", "FT", "ft")
 MARK = r"(?<![A-Za-z])[A-Za-z]{1,2}[$¥]|[^\W\d_]+"
 _MARK = re.compile(rf"{MARK}|[^\w\s]")
 _CUE = re.compile(
@@ -101,6 +102,8 @@ def unit_of(mark: str) -> str | None:
     key = _key(mark)
     if key in CODES:
         return key if key == mark or key not in _ALSO_WORDS else None
+    if mark in _ALSO_INITIALS:
+        return None
     return _signs().get(key) or (key if key and unicodedata.category(key[-1]) == "Sc" else None)
 
 
@@ -162,7 +165,7 @@ def read_unit(value: str) -> str:
     text = value.strip()
     code, name = text[:3], text[3:].strip(" -–:()")
     spelt_out = code if code in _names().get(name.lower(), ()) else None
-    if unit := unit_of(text.upper()) or _unit_named(text) or spelt_out:
+    if unit := unit_of(text.upper()) or unit_of(text) or _unit_named(text) or spelt_out:
         return unit
     raise _not_a_code(value)
 

@@ -87,7 +87,7 @@ def _holds_currencies(column: SpareColumn) -> bool:
     values = [value for value in column.values if not is_no_date(value)]
     if names_a_currency(column.heading):
         return not any(map(parse_amount, values))  # "Amount in local currency" holds none
-    units = [None if value in ("KR", "FT") else unit_of(value) for value in values]  # a country, or feet
+    units = [unit_of(value) for value in values]
     is_likely = any(unit and (unit not in CODES or is_widely_used(unit)) for unit in units)
     return column.kind in ("unknown", "total") and all(units) and is_likely
 
