@@ -192,3 +192,8 @@ def test_a_placeholder_is_no_notice_date(cell):
 @pytest.mark.parametrize("rest", ["NO SUPPLIER DEFECT", "open circuit", "$ 0.00  NFF", "0.00  NFF"])
 def test_neither_a_finding_nor_an_amount_is_taken_for_a_blank_notice(rest):
     assert refusal(changed(ROW, f"CLM-2  2026-06-20  04417-B  $ 200.00  $ 50.00   {rest}")).line == 22
+
+
+def test_a_dash_before_a_pending_finding_is_the_notice_and_no_minus():
+    line = read(changed(ROW, "CLM-2  2026-06-20  04417-B  $ 200.00  $ 50.00 -  pending")).lines[1]
+    assert (line.labour_cents, line.notified_date, line.finding) == (5000, None, "pending")

@@ -106,6 +106,7 @@ def read_labour_term(value: str) -> bool:
     raise Refusal("invalid_field", cause)
 
 
+@remembered
 def remark_in(value: str) -> str:
     """The words that `read_share` or `read_labour_term` passed over, after the percentage or the answer."""
     words = _words(value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from recoup.core.errors import Refusal
@@ -33,7 +34,8 @@ _REPAIR_DATE = re.compile(rf"(?<=\s){DATE_PATTERN}(?=\s)", re.IGNORECASE)
 _NO_NOTICE = rf"[{DASHES}]{{1,3}}|not yet(?: notified)?|not notified|n/a"
 # A date, or what may stand for none: a phrase or one word. `is_no_date` has the last word on those.
 _NOTICE = re.compile(
-    rf"(?:({DATE_PATTERN})|not? (?:yet )?(?:notified|notice|sent|given|assigned)(?: yet)?|not yet|\S+)(?!\S)",
+    rf"(?:({DATE_PATTERN})|not? (?:yet )?(?:notified|notice|sent|given|assigned)(?: yet)?|not yet"
+    r"|[0-9]{8}|[^\s1-9$€£¥]++)(?!\S)",
     re.IGNORECASE,
 )
 _LIKE_AN_AMOUNT = re.compile(r"0{1,5}(?:[.,]0{1,3})?")
@@ -73,11 +75,10 @@ def _cut_row(row: Row) -> ClaimCells:
     ways = list(_ways_to_cut(row))
     if not ways:
         raise at_line(_diagnose(row.text), row.line)
-    most = max(wide_cuts for wide_cuts, _ in ways)
-    best = [cells for wide_cuts, cells in ways if wide_cuts == most]
-    if len({_meaning(cells) for cells in best}) > 1:
+    (most, best), *others = sorted(ways, key=itemgetter(0), reverse=True)
+    if any(wide_cuts == most and _meaning(cells) != _meaning(best) for wide_cuts, cells in others):
         raise _two_ways(row)
-    return best[0]
+    return best
 
 
 def _two_ways(row: Row) -> Refusal:
@@ -98,7 +99,7 @@ def _ways_to_cut(row: Row) -> Iterator[tuple[int, ClaimCells]]:
         return
     words: list[re.Match[str]] = []
     for word in islice(_WORD.finditer(text, repaired.end(), _MAX_HEAD_CHARS), _MAX_HEAD_WORDS):
-        if len(words) >= 3 and (notice := _notice_at(text, word.start())):
+        if len(words) >= 3 and (notice := _notice_at(text, word.start(), words[-1][0])):
             notified, finding = None if is_no_date(notice[0]) else notice[0], text[notice.end() :].strip()
             for wide_cuts, part, parts, labour in _cut_part_and_amounts(text, words):
                 cells = ClaimCells(claim, repaired[0], part, parts, labour, notified, finding, row)
@@ -108,14 +109,17 @@ def _ways_to_cut(row: Row) -> Iterator[tuple[int, ClaimCells]]:
         words.append(word)
 
 
-def _notice_at(text: str, start: int) -> re.Match[str] | None:
+def _notice_at(text: str, start: int, word_before: str) -> re.Match[str] | None:
     """A word for no date must stand apart: in a row with a blank notice it would be the finding's first."""
     cell = _NOTICE.match(text, start)
     if cell is None or cell[1]:
         return cell
     if not is_no_date(cell[0]) or _LIKE_AN_AMOUNT.fullmatch(cell[0]):
         return None
-    return cell if not cell[0].isalpha() or cell.end() == len(text) or _is_wide(text, cell) else None
+    if not cell[0].isalpha():
+        return cell
+    is_after_a_dash = not word_before.strip(DASHES)  # which is then the notice, and no minus
+    return cell if not is_after_a_dash and (cell.end() == len(text) or _is_wide(text, cell)) else None
 
 
 def _cut_part_and_amounts(text: str, words: list[re.Match[str]]) -> Iterator[tuple[int, str, Amount, Amount]]:
