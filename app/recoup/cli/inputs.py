@@ -235,7 +235,7 @@ def _sources(
     encoding: str | None,
     on_read: Callable[[Preview], None],
 ) -> Iterator[Source]:
-    read_any = False
+    schedules: list[tuple[File, list[str]]] = []
     for saved in read_files(found):
         notices: list[str] = []
         file = in_code_page(saved, encoding, notices.append)
@@ -245,17 +245,20 @@ def _sources(
         elif reader is None:
             yield _without_agreements(file)
         else:
-            try:
-                schedule = reader.read(File(file.name, file.data))
-            except RefusedFile as refused:
-                _notify(notices)
-                yield refused.source
-            else:
-                read_any = True
-                schedule.preview["notices"] += notices
-                on_read(schedule.preview)
-                yield from schedule.sources
-    if reader and read_any:
+            schedules.append((File(file.name, file.data), notices))
+    if reader is None:
+        return
+    # Together, because one may reverse a charge in another.
+    results = reader.read_together([schedule for schedule, _ in schedules])
+    for (_, notices), result in zip(schedules, results, strict=True):
+        if isinstance(result, RefusedFile):
+            _notify(notices)
+            yield result.source
+        else:
+            result.preview["notices"] += notices
+            on_read(result.preview)
+            yield from result.sources
+    if not all(isinstance(result, RefusedFile) for result in results):
         _notify(reader.closing_notices())
 
 
