@@ -10,7 +10,7 @@ from recoup.evaluation.cases import shipped_sets
 from recoup.evaluation.report import Report, evaluate
 from recoup.evaluation.runs import find_recordings
 from recoup.evaluation.tables import tables
-from recoup.rulebook import load_policy
+from recoup.runtime.policy_file import load_policy
 
 EVALS = Path(__file__).parent
 BANDS = EVALS / "bands.json"

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from tests.support.broker import running_broker
 
 

@@ -7,7 +7,7 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from recoup.settings import DEFAULTS
+from recoup.runtime.settings import DEFAULTS
 from tests.support.commands import RECOUP, environment
 from tests.support.packets import ROOT
 from tests.support.surface import SCHEMAS, commands, field_names

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from recoup.core.reading import Tokens
-from recoup.metrics import WINDOW_S, WINDOW_SIZE, Metrics
+from recoup.core.domain.reading import Tokens
+from recoup.runtime.metrics import WINDOW_S, WINDOW_SIZE, Metrics
 
 
 def families(metrics):

@@ -41,6 +41,6 @@ def test_each_data_file_is_bundled_unchanged(wheel, folder):
 
 def test_the_unpacked_wheel_finds_its_own_data(wheel, tmp_path):
     wheel.extractall(tmp_path)
-    script = "from recoup.bundled import bundled; print(bundled('topics', 'topics.toml'))"
+    script = "from recoup.runtime.bundled import bundled; print(bundled('topics', 'topics.toml'))"
     found = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert Path(found.stdout.strip()).samefile(tmp_path / "recoup/_bundled/topics/topics.toml")

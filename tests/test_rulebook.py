@@ -3,7 +3,7 @@ import re
 import pytest
 
 from recoup.core.errors import SetupError
-from recoup.rulebook import load_policy
+from recoup.runtime.policy_file import load_policy
 from tests.support.packets import POLICY, POLICY_TEXT, ROOT, decide, line, packet
 
 

@@ -11,9 +11,9 @@ from aiohttp import web
 from jsonschema import Draft202012Validator
 
 from recoup.board import app as board
-from recoup.core.alerts import general_alert
 from recoup.core.errors import Refusal
-from recoup.core.offline import OfflineDesk
+from recoup.core.packets.alerts import general_alert
+from recoup.core.packets.offline import OfflineDecider
 from recoup.intake.register import read_register_file, register_record
 from recoup.kafka.catalogue import declared_topics
 from tests.deploy.asyncapi import ASYNCAPI, schema_file
@@ -75,10 +75,10 @@ def control_names(html):
 
 
 def test_the_files_are_what_the_models_generate(tmp_path):
-    subprocess.run([sys.executable, "-m", "recoup.schemas", tmp_path], check=True)
+    subprocess.run([sys.executable, "-m", "recoup.contracts.schemas", tmp_path], check=True)
     generated = {path.name: path.read_text() for path in tmp_path.iterdir()}
     committed = {path.name: path.read_text() for path in (ROOT / "schemas").iterdir()}
-    assert committed == generated, "run: python -m recoup.schemas"
+    assert committed == generated, "run: python -m recoup.contracts.schemas"
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
@@ -94,8 +94,12 @@ def test_each_output_is_open_to_added_fields(name):
 
 
 def test_the_asyncapi_document_is_what_the_topics_generate(tmp_path):
-    subprocess.run([sys.executable, "-m", "recoup.asyncapi", tmp_path / "asyncapi.json"], check=True)
-    assert json.loads((tmp_path / "asyncapi.json").read_text()) == ASYNCAPI, "run: python -m recoup.asyncapi"
+    subprocess.run(
+        [sys.executable, "-m", "recoup.contracts.asyncapi", tmp_path / "asyncapi.json"], check=True
+    )
+    assert json.loads((tmp_path / "asyncapi.json").read_text()) == ASYNCAPI, (
+        "run: python -m recoup.contracts.asyncapi"
+    )
 
 
 def test_every_topic_is_a_channel_and_only_public_ones_have_an_operation():
@@ -129,7 +133,7 @@ def test_every_cases_decision_and_alerts_validate():
                 event(source)
             assert not faults("alert", general_alert("input_rejected", row["file"], str(refusal.value)))
         else:
-            issued += OfflineDesk(POLICY, REGISTER).receive(event(source))
+            issued += OfflineDecider(POLICY, REGISTER).receive(event(source))
     alerts = [alert for each in issued for alert in each.alerts]
     assert {alert["kind"] for alert in alerts} == {"held", "stranded", "over_recovered"}
     assert not [fault for each in issued for fault in faults("decision", json.loads(each.record))]
@@ -137,7 +141,7 @@ def test_every_cases_decision_and_alerts_validate():
 
 
 def test_later_versions_model_reports_and_withdrawals_validate():
-    desk = OfflineDesk(POLICY, ACTIVE)
+    decider = OfflineDecider(POLICY, ACTIVE)
     read = reading((0, "no_fault_found", "passed"), (0, "install_error", "absent"), (None, "unclear", "x"))
     events = [
         event(packet(), 0),
@@ -145,7 +149,7 @@ def test_later_versions_model_reports_and_withdrawals_validate():
         event(withdrawal(), 2),
         event(withdrawal("NEVER-SEEN"), 3),
     ]
-    issued = [each for sent in events for each in desk.receive(sent)]
+    issued = [each for sent in events for each in decider.receive(sent)]
     decisions = [json.loads(each.record) for each in issued]
     alerts = [alert for each in issued for alert in each.alerts]
     assert [decision["version"] for decision in decisions] == [1, 2, 3, 1]

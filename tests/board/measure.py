@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx2
 import orjson
 
-from recoup.core.offline import OfflineDesk
-from recoup.core.register import RegisterRow
+from recoup.core.packets.offline import OfflineDecider
+from recoup.core.rules.register import RegisterRow
 from tests.board.office import address
 from tests.support import clients
 from tests.support.broker import running_broker
@@ -26,7 +26,7 @@ SUPPLIERS = [f"Supplier {number}" for number in range(200)]
 def decisions(count):
     """Of three lines each. A tenth await notice, and a tenth have an uncoded finding."""
     chance = random.Random(1)
-    desk = OfflineDesk(POLICY, [RegisterRow(name, "active") for name in SUPPLIERS])
+    decider = OfflineDecider(POLICY, [RegisterRow(name, "active") for name in SUPPLIERS])
     for number in range(count):
         repaired = str(date.today() - timedelta(chance.randrange(90)))
         twists = {
@@ -37,7 +37,7 @@ def decisions(count):
         lines = [line(f"C{number}-{at}", parts_cents=chance.randrange(10**6)) for at in range(3)]
         lines[0] |= twists.get(number % 10, {})
         names = {"packet_id": f"SRP-{number}", "supplier": chance.choice(SUPPLIERS)}
-        yield desk.receive(event(packet(*lines, **names, agreement=terms(effective_to="2099-12-31"))))[
+        yield decider.receive(event(packet(*lines, **names, agreement=terms(effective_to="2099-12-31"))))[
             0
         ].record
 

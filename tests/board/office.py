@@ -20,15 +20,15 @@ from recoup.board.evals import EvalResults, Evals
 from recoup.board.view.database import open_view
 from recoup.board.view.ingest import Record
 from recoup.board.view.rows import ref_for
-from recoup.core.events import Origin, Reviewed
-from recoup.core.register import RegisterRow
-from recoup.core.stored import unpack
-from recoup.core.turn import Turn
+from recoup.core.packets.events import Origin, Reviewed
+from recoup.core.packets.transaction import Transaction
+from recoup.core.rules.register import RegisterRow
+from recoup.core.store.records import unpack
 from recoup.intake.register import register_record
 from recoup.intake.reviews import read_review
 from recoup.memos.compose import draft_memo, withdrawn_memo
 from recoup.memos.history import Narrative
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from tests.support.packets import POLICY, SUPPLIER, event
 
 TODAY = date(2026, 7, 1)
@@ -80,18 +80,18 @@ class Office:
         data = source if isinstance(source, bytes) else json.dumps(source).encode()
         self.append("sources", data)
         sent = event(data, next(self._clock), read)
-        return self._turn(lambda turn: turn.take_event(next(self._clock), sent))
+        return self._transaction(lambda transaction: transaction.take_event(next(self._clock), sent))
 
     def set_register(self, state, supplier=SUPPLIER, **scope):
         row = RegisterRow(supplier, state, **scope)
         offset = self.append("register", register_record(row))
-        return self._turn(lambda turn: turn.take_row(offset, row))
+        return self._transaction(lambda transaction: transaction.take_row(offset, row))
 
     def take_review(self, offset):
         data = self.topics["reviews"][offset]
         review, origin = read_review(data), Origin("x.reviews", 0, offset, NOW_MS, data.decode("latin-1"))
         said = Reviewed(review.supplier, review.packet_id, review.request, origin)
-        return self._turn(lambda turn: turn.take_event(next(self._clock), said))
+        return self._transaction(lambda transaction: transaction.take_event(next(self._clock), said))
 
     def write_memo(self, decision, revision=1, precedents=0, upheld=None, words="We ask you to read this."):
         narrative = Narrative(words, "model" if precedents else "template", precedents)
@@ -100,12 +100,12 @@ class Office:
         else:
             self.append("memos", withdrawn_memo(decision, revision, "USD"))
 
-    def _turn(self, act):
+    def _transaction(self, act):
         """The first decision that it caused."""
-        turn = Turn(self._table.get, POLICY)
-        act(turn)
-        turn.work_agenda()
-        writes, outputs, issued, _ = turn.close()
+        transaction = Transaction(self._table.get, POLICY)
+        act(transaction)
+        transaction.work_queue()
+        writes, outputs, issued, _ = transaction.close()
         self._table.update(writes)
         for each in issued:
             self.append("decisions", each.record)

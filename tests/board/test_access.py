@@ -1,8 +1,7 @@
 import pytest
 
 from recoup.board.access import SECRET_HEADER
-from recoup.setting_kinds import Secret
-from recoup.settings import Settings
+from recoup.runtime.settings import Secret, Settings
 from tests.board.office import address, served, words
 from tests.support.commands import recoup
 from tests.support.packets import packet

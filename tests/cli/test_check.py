@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from recoup.cli.check import command
 from recoup.cli.workings import show_workings
-from recoup.core.offline import decide_all
+from recoup.core.packets.offline import decide_all
 from recoup.intake.decoding import decode
 from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel, Reply

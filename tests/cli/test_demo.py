@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from recoup.demo.samples.generator import make_samples
 from recoup.intake.register import register_record
-from recoup.samples.generator import make_samples
 from tests.support.commands import descendants, recoup, started, survivors
 from tests.support.workers import eventually
 

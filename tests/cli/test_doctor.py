@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from recoup.cli.doctor import command
 from recoup.model.ledger_file import read_local_ledger
-from recoup.settings import load_settings
+from recoup.runtime.settings import load_settings
 from tests.support.clients import create_topic, partition_counts
 from tests.support.fake_model import FakeModel, Reply
 

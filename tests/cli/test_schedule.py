@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from recoup.cli import verify
 from recoup.cli.check import command
 from recoup.cli.inputs import Inputs, read_sources
-from recoup.intake.schedule.options import Options
+from recoup.intake.tables.options import Options
 from tests.support.commands import recoup
 from tests.support.packets import CASES, ROOT, expected_cases
 from tests.support.schedules import agreements, claims, credited, workbook

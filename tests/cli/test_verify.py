@@ -8,12 +8,12 @@ import pytest
 from click.testing import CliRunner
 
 from recoup.cli import check, verify
-from recoup.core.answer import Circumstances, answer
-from recoup.core.figure import compute_figure
-from recoup.core.offline import OfflineDesk
-from recoup.core.register import Standing
-from recoup.core.verification import Source, Verifier
-from recoup.core.versions import identify
+from recoup.core.packets.offline import OfflineDecider
+from recoup.core.packets.versions import identify
+from recoup.core.rules.answer import Circumstances, answer
+from recoup.core.rules.figure import compute_figure
+from recoup.core.rules.register import Standing
+from recoup.core.verify.verifier import Source, Verifier
 from recoup.intake.packets import read_packet
 from tests.simulation import inputs
 from tests.simulation.world import World
@@ -58,11 +58,11 @@ def issue(tmp_path):
     (tmp_path / "packets").mkdir()
 
     def issue(*sources, read=None):
-        desk, versions = OfflineDesk(POLICY, ACTIVE), []
+        decider, versions = OfflineDecider(POLICY, ACTIVE), []
         for at, source in enumerate(sources):
             (tmp_path / "packets" / f"{at}.json").write_text(json.dumps(source))
             sent = event(source, at, None if source.get("withdrawn") else read)
-            versions += [json.loads(each.record) for each in desk.receive(sent)]
+            versions += [json.loads(each.record) for each in decider.receive(sent)]
         return versions
 
     return issue

@@ -5,11 +5,11 @@ from itertools import count, permutations
 
 import pytest
 
-from recoup.core import turn
-from recoup.core.events import Redecide
-from recoup.core.register import RegisterRow
-from recoup.core.turn import Turn, unsent_outputs
-from recoup.rulebook import parse_policy
+from recoup.core.packets import transaction
+from recoup.core.packets.events import Redecide
+from recoup.core.packets.transaction import Transaction, unsent_outputs
+from recoup.core.rules.register import RegisterRow
+from recoup.runtime.policy_file import parse_policy
 from tests.support.packets import (
     POLICY,
     POLICY_TEXT,
@@ -56,17 +56,17 @@ class Partition:
         return opened
 
     def open(self):
-        return Turn(self.table.get, self.policy)
+        return Transaction(self.table.get, self.policy)
 
     def commit(self, opened):
-        opened.work_agenda()
+        opened.work_queue()
         commit = opened.close()
         self.table.update(commit.writes)
         return commit.outputs
 
     def finish(self, opened):
         outputs = self.commit(opened)
-        while self.open().has_agenda:
+        while self.open().has_queue:
             outputs += self.commit(self.open())
         self.alerts = [json.loads(each.value)["kind"] for each in outputs if each.topic == "alerts"]
         decisions = [json.loads(each.value) for each in outputs if each.topic == "decisions"]
@@ -250,7 +250,7 @@ def test_a_replaced_submission_replayed_under_a_newer_policy_issues_nothing(part
 def test_a_crash_in_a_sweep_leaves_its_outputs_and_the_rest_of_its_work(partition, monkeypatch):
     for number in range(5):
         partition.send(numbered(number))
-    monkeypatch.setattr(turn, "_TURN_STEPS", 2)
+    monkeypatch.setattr(transaction, "_MAX_STEPS", 2)
     unsent = partition.commit(partition.file("disputed"))
     assert len(unsent) == 6  # two decisions, with two alerts each
     assert unsent_outputs(partition.table.get) == unsent

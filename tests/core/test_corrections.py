@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from recoup.core.events import Upheld
-from recoup.core.register import RegisterRow
-from recoup.rulebook import earlier_policies
+from recoup.core.packets.events import Upheld
+from recoup.core.rules.register import RegisterRow
+from recoup.runtime.policy_file import earlier_policies
 from tests.support.office import Office
 from tests.support.packets import SUPPLIER, asked, decide, event, line, packet, withdrawal
 

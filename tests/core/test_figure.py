@@ -1,8 +1,8 @@
 import pytest
 
-from recoup.core.codes import Codebook
-from recoup.core.money import format_money
-from recoup.core.register import RegisterRow
+from recoup.core.domain.money import format_money
+from recoup.core.findings.codes import Codebook
+from recoup.core.rules.register import RegisterRow
 from tests.support.packets import PART, SUPPLIER, asked, decide, line, packet, terms
 
 NFF = "NO FAULT FOUND - within limits"

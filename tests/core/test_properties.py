@@ -5,8 +5,8 @@ from typing import get_args
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recoup.core.register import RegisterRow
-from recoup.core.vocabulary import ProposedClass, RegisterState
+from recoup.core.domain.vocabulary import ProposedClass, RegisterState
+from recoup.core.rules.register import RegisterRow
 from tests.support.packets import POLICY, SUPPLIER, asked, decide, line, packet, reading, terms
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from recoup.rulebook import parse_policy
+from recoup.runtime.policy_file import parse_policy
 from tests.support.packets import POLICY, POLICY_TEXT, asked, decide, line, packet
 
 TAKEN_BACK = [

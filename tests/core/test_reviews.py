@@ -1,7 +1,7 @@
 import pytest
 
-from recoup.core.events import Upheld
-from recoup.core.reviews import MAX_REVIEWS
+from recoup.core.packets.events import Upheld
+from recoup.core.rules.reviews import MAX_REVIEWS
 from tests.support.office import Office
 from tests.support.packets import SUPPLIER, asked, line, packet, reading, withdrawal
 

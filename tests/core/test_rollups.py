@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recoup.core.phrases import Phrases, tokens_of, words_at
-from recoup.core.rollup_signs import CELL_SIGNS, INNOCENT, KINDS
-from recoup.core.rollup_words import WORD_CLASSES
-from recoup.core.rollups import roll_up_sign
+from recoup.core.findings.phrases import Phrases, tokens_of, words_at
+from recoup.core.findings.rollup_signs import CELL_SIGNS, INNOCENT, KINDS
+from recoup.core.findings.rollup_words import WORD_CLASSES
+from recoup.core.findings.rollups import roll_up_sign
 from tests.support.packets import ROOT
 
 VOICES = {

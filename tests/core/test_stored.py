@@ -1,12 +1,14 @@
 import pytest
 
-from recoup.core.case import Case, Submitted
+from recoup.core.domain.reading import Tokens
 from recoup.core.errors import Refusal
-from recoup.core.events import Redecide
-from recoup.core.reading import Tokens
-from recoup.core.state import State, enrol, load_roll, roll_page
-from recoup.core.stored import pack, pack_case, pack_event, unpack_case, unpack_event
-from recoup.core.versions import Summary
+from recoup.core.packets.case import Case, Submitted
+from recoup.core.packets.codec import pack_case, pack_event, unpack_case, unpack_event
+from recoup.core.packets.events import Redecide
+from recoup.core.packets.versions import Summary
+from recoup.core.store.paged_list import append, list_page, load_list
+from recoup.core.store.records import pack
+from recoup.core.store.state import State
 from tests.support.packets import CASES, POLICY, event, line, packet, reading, terms, withdrawal
 
 READ = reading((0, "unclear", "“cracked”\n"), (None, "no_fault_found", "x", 0.25), status="partial")._replace(
@@ -83,12 +85,12 @@ def test_writes_stay_apart_from_the_table_and_only_stored_keys_get_a_tombstone()
 def test_a_roll_gives_back_every_item_in_order_in_bounded_pages(length):
     state, key, items = State({}.get), ("roll",), [str(number) for number in range(length)]
     for item in items:
-        roll = load_roll(state, key)
-        enrol(state, key, roll, item)
+        roll = load_list(state, key)
+        append(state, key, roll, item)
         state.put(key, roll)
     pages, more = [], True
     while more:
-        page, more = roll_page(state, key, len(pages))
+        page, more = list_page(state, key, len(pages))
         pages.append(page)
     assert [item for page in pages for item in page] == items
     assert max(map(len, pages)) <= 64

@@ -20,7 +20,7 @@ output = 50
 """
 
 
-class Desk:
+class Office:
     """A working folder with a priced model, in which commands run in this process."""
 
     def __init__(self, folder, monkeypatch, model):
@@ -61,6 +61,6 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
+def office(tmp_path, monkeypatch):
     with FakeModel() as model:
-        yield Desk(tmp_path, monkeypatch, model)
+        yield Office(tmp_path, monkeypatch, model)

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recoup.bundled import bundled
-from recoup.costing.quote import MOST_ATTEMPTS, quote_packets, totals
-from recoup.costing.setup import load_setup
 from recoup.evaluation.cases import load_set
 from recoup.evaluation.runs import read_run
+from recoup.model.costing.quote import MOST_ATTEMPTS, quote_packets, totals
+from recoup.model.costing.setup import load_setup
 from recoup.model.estimate import expected_tokens, worst_case_tokens
 from recoup.model.exchange import output_limit_tokens
 from recoup.model.prompt import load_prompt
-from recoup.settings import Settings
+from recoup.runtime.bundled import bundled
+from recoup.runtime.settings import Settings
 from tests.support.packets import POLICY
 
 PROMPT = load_prompt()

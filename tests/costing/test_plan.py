@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recoup.costing import setup
+from recoup.model.costing import setup
 from recoup.model.prompt import load_prompt
 from tests.support.commands import recoup
 from tests.support.packets import POLICY_TEXT, SUPPLIER, line, numbered, packet
@@ -11,23 +11,23 @@ RUN = ("check", "in", "--plan", "plan.json")
 
 
 @pytest.fixture
-def planned(desk):
+def planned(office):
     """SRP-2 is worth enough for code to send it to the strong model."""
-    desk.write(
+    office.write(
         numbered(1), packet(line("CLM-2", finding="boss cracked", parts_cents=900_000), packet_id="SRP-2")
     )
-    (desk.folder / "policy.toml").write_text(POLICY_TEXT)
-    desk.set(strong_model="strong", policy="policy.toml")
-    save(desk)
-    return desk
+    (office.folder / "policy.toml").write_text(POLICY_TEXT)
+    office.set(strong_model="strong", policy="policy.toml")
+    save(office)
+    return office
 
 
-def save(desk):
-    return desk.json("quote", "in", "--save-plan", "plan.json")
+def save(office):
+    return office.json("quote", "in", "--save-plan", "plan.json")
 
 
-def sent_to_strong(desk):
-    return [text for each in desk.model.requests if each.body["model"] == "strong" for text in each.texts]
+def sent_to_strong(office):
+    return [text for each in office.model.requests if each.body["model"] == "strong" for text in each.texts]
 
 
 def test_a_plan_runs_as_it_was_quoted(planned):

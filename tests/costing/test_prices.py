@@ -3,10 +3,10 @@ from datetime import date
 
 import pytest
 
-from recoup.bundled import bundled
+from recoup.core.domain.reading import Tokens
 from recoup.core.errors import SetupError
-from recoup.core.reading import Tokens
 from recoup.model.prices import Rate, load_prices
+from recoup.runtime.bundled import bundled
 
 ENTRY = '[models."m"]\nas_of = 2026-01-31\n'
 

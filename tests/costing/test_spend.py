@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recoup.costing.report import ENOUGH_PACKETS, Tally
+from recoup.model.costing.report import ENOUGH_PACKETS, Tally
 from tests.support import clients
 from tests.support.commands import recoup
 from tests.support.packets import CASES, line, numbered, packet
@@ -67,14 +67,14 @@ def test_a_reservation_that_was_never_settled_is_reported():
     assert made.unsettled_micro_usd == 9000
 
 
-def test_a_check_is_reported_from_its_own_ledger(desk):
-    assert "no model calls" in desk.run("spend", "--local").stdout
-    desk.write(numbered(1), packet(line("CLM-2", finding="bench retest ok"), packet_id="SRP-2"))
-    decided = desk.run("check", "in", "--register", CASES / "register.csv", "--json").stdout.splitlines()
+def test_a_check_is_reported_from_its_own_ledger(office):
+    assert "no model calls" in office.run("spend", "--local").stdout
+    office.write(numbered(1), packet(line("CLM-2", finding="bench retest ok"), packet_id="SRP-2"))
+    decided = office.run("check", "in", "--register", CASES / "register.csv", "--json").stdout.splitlines()
     cost = sum(json.loads(each)["model"]["cost_micro_usd"] for each in decided)
-    [tier] = desk.json("spend", "--local")["tiers"]
+    [tier] = office.json("spend", "--local")["tiers"]
     assert (tier["packets"], tier["cost_micro_usd"]) == (2, cost)
-    assert f"$0.{cost:06}" in desk.run("spend", "--local").stdout
+    assert f"$0.{cost:06}" in office.run("spend", "--local").stdout
 
 
 def test_the_topic_is_reported_and_foreign_records_are_counted(broker, prefix, kafka_env):

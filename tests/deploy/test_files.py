@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from recoup.board.access import SECRET_HEADER
-from recoup.settings import DEFAULTS, SECRET_FIELDS, Settings, load_settings, variable, variables_for
+from recoup.runtime.settings import DEFAULTS, SECRET_FIELDS, Settings, load_settings, variable, variables_for
 from tests.deploy.files import DASHBOARD, DEPLOY, PROMETHEUS, load
 from tests.support.packets import ROOT
 from tests.support.surface import commands

@@ -6,12 +6,12 @@ import pytest
 
 from evals import publish
 from evals.bands import bands_around, breaches
-from recoup.core.reading import Proposal, Reading
-from recoup.core.vocabulary import ProposedClass
+from recoup.core.domain.reading import Proposal, Reading
+from recoup.core.domain.vocabulary import ProposedClass
 from recoup.evaluation import arms
 from recoup.evaluation.cases import load_set
 from recoup.evaluation.scoring import FIELDS
-from recoup.rulebook import load_policy
+from recoup.runtime.policy_file import load_policy
 
 OURS = ("code", "model", "model_trusted")
 

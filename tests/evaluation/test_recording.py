@@ -3,14 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from recoup.bundled import bundled
 from recoup.core.errors import SetupError
 from recoup.evaluation import recorder
 from recoup.evaluation.cases import load_set
 from recoup.evaluation.report import evaluate
 from recoup.evaluation.runs import KINDS, find_recordings
-from recoup.rulebook import load_policy, parse_policy
-from recoup.settings import load_settings
+from recoup.runtime.bundled import bundled
+from recoup.runtime.policy_file import load_policy, parse_policy
+from recoup.runtime.settings import load_settings
 from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel, Reply
 

@@ -4,7 +4,7 @@ from recoup.evaluation import arms
 from recoup.evaluation.arms import Answer
 from recoup.evaluation.cases import load_set
 from recoup.evaluation.scoring import FIELDS, cites, harms, mark, memo_by_class, wilson
-from recoup.rulebook import load_policy
+from recoup.runtime.policy_file import load_policy
 
 LINE = "0123456789"
 TEXT = f"abcdefghijklmnopqrstuvwxyz{LINE}ABCDEFGHIJKLMNOPQRSTUVWXYZ"

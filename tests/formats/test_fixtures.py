@@ -9,15 +9,16 @@ from types import SimpleNamespace
 import pytest
 from rocksdict import Options, Rdict
 
-from recoup.core.events import Redecide
-from recoup.core.offline import decide_all
-from recoup.core.register import RegisterRow
-from recoup.core.stored import FORMAT, NewerFormat, unpack, unpack_event
-from recoup.core.turn import Turn, unsent_outputs
-from recoup.core.verification import Source, Verifier
+from recoup.core.packets.codec import unpack_event
+from recoup.core.packets.events import Redecide
+from recoup.core.packets.offline import decide_all
+from recoup.core.packets.transaction import Transaction, unsent_outputs
+from recoup.core.rules.register import RegisterRow
+from recoup.core.store.records import FORMAT, NewerFormat, unpack
+from recoup.core.verify.verifier import Source, Verifier
 from recoup.intake.packets import read_packet
 from recoup.kafka.identity import UnusableState, identity_in
-from recoup.rulebook import earlier_policies
+from recoup.runtime.policy_file import earlier_policies
 from recoup.worker.changelog import TablePartition
 from tests.formats.write_fixtures import REVIEWED
 from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal
@@ -56,19 +57,19 @@ def settled(table):
 
 
 def carry_on(table, taken=None, row=None):
-    opened, decisions = Turn(table.get, POLICY), []
+    opened, decisions = Transaction(table.get, POLICY), []
     if row:
         opened.take_row(opened.progress["next_register_offset"], row)
     if taken:
         opened.take_event(opened.progress["next_case_offset"], taken)
     while True:
-        opened.work_agenda()
+        opened.work_queue()
         commit = opened.close()
         table.update(commit.writes)
         decisions += [issued.decision for issued in commit.issued]
-        if not opened.has_agenda:
+        if not opened.has_queue:
             return decisions
-        opened = Turn(table.get, POLICY)
+        opened = Transaction(table.get, POLICY)
 
 
 def assert_each_follows_what_was_published(decisions, records):
@@ -139,7 +140,7 @@ def test_the_half_done_agenda_is_finished(table, records):
 
 
 def test_what_was_applied_is_not_applied_again(settled, records):
-    opened = Turn(settled.get, POLICY)
+    opened = Transaction(settled.get, POLICY)
     opened.take_event(75, event(withdrawal("SRP-101")))
     assert opened.close().writes == {}
     for record in records("events")[:-1]:

@@ -9,12 +9,13 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
-from recoup.core import turn
-from recoup.core.events import Origin, Redecide, Reviewed, Upheld
-from recoup.core.reading import Tokens
-from recoup.core.register import RegisterRow
-from recoup.core.reviews import ReviewRequest
-from recoup.core.stored import FORMAT, pack_event
+from recoup.core.domain.reading import Tokens
+from recoup.core.packets import transaction
+from recoup.core.packets.codec import pack_event
+from recoup.core.packets.events import Origin, Redecide, Reviewed, Upheld
+from recoup.core.rules.register import RegisterRow
+from recoup.core.rules.reviews import ReviewRequest
+from recoup.core.store.records import FORMAT
 from recoup.kafka.identity import new_identity
 from recoup.worker.changelog import stamped
 from tests.support.packets import CASES, POLICY, SUPPLIER, event, line, numbered, packet, reading, withdrawal
@@ -62,19 +63,19 @@ def write(folder):
         decisions.update({each.key: each.decision for each in issued})
         return outputs
 
-    opened = turn.Turn(table.get, POLICY)
+    opened = transaction.Transaction(table.get, POLICY)
     for offset, row in enumerate(ROWS):
         opened.take_row(offset, row)
     for offset, each in enumerate(taken):
         opened.take_event(offset, each)
-        opened.work_agenda()
+        opened.work_queue()
     commit(opened)
     # The holder of the shared claim lets go, and the worker dies three steps into what follows.
     taken.append(event(withdrawal("SRP-100"), len(taken)))
-    with patch.object(turn, "_TURN_STEPS", 4):
-        opened = turn.Turn(table.get, POLICY)
+    with patch.object(transaction, "_MAX_STEPS", 4):
+        opened = transaction.Transaction(table.get, POLICY)
         opened.take_event(len(taken) - 1, taken[-1])
-        opened.work_agenda()
+        opened.work_queue()
         unsent = commit(opened)
 
     records = stamped("state", 0, 0, table)
@@ -101,7 +102,7 @@ def write_reviews(folder):
     offsets = count()
 
     def take(each):
-        opened = turn.Turn(table.get, POLICY)
+        opened = transaction.Transaction(table.get, POLICY)
         opened.take_row(0, ROWS[0])
         opened.take_event(next(offsets), each)
         commit = opened.close()

@@ -5,8 +5,8 @@ from decimal import Decimal
 import jsonschema
 import pytest
 
-from recoup.core.packet import Withdrawal
-from recoup.schemas import generate
+from recoup.contracts.schemas import generate
+from recoup.core.domain.packet import Withdrawal
 from tests.support.packet_text import JSON, changed, meaning, read, refusal
 
 SAMPLE = json.loads(JSON)

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recoup.core.domain.packet import MAX_PACKET_BYTES, Packet
 from recoup.core.errors import Refusal
-from recoup.core.packet import MAX_PACKET_BYTES, Packet
 from recoup.intake.decoding import decode
 from recoup.intake.files import packet_sources
 from recoup.intake.packets import read_packet

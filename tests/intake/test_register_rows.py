@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from recoup.core.errors import Refusal
-from recoup.core.register import RegisterRow
+from recoup.core.rules.register import RegisterRow
 from recoup.intake.register import read_register_file, read_register_record, register_record
 
 ROWS = [

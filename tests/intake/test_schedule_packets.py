@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from recoup.core.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES
+from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES
 from recoup.intake.packets import read_packet
-from recoup.intake.schedule.options import File, Options
-from recoup.intake.schedule.reader import RefusedFile, ScheduleReader
+from recoup.intake.tables.options import File, Options
+from recoup.intake.tables.reader import RefusedFile, ScheduleReader
 from tests.support.packets import asked, decide, line, packet
 from tests.support.schedules import (
     WORTH,

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recoup.intake.packets import read_packet
-from recoup.intake.schedule.reader import RefusedFile
+from recoup.intake.tables.reader import RefusedFile
 from tests.support.schedules import CLAIM, agreements, claims, credited, read, refused, repacked, workbook
 
 ROWS = st.lists(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recoup.intake.schedule.options import BadOption
+from recoup.intake.tables.options import BadOption
 from tests.support.schedules import (
     CLAIM,
     WORTH,

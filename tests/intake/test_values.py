@@ -2,12 +2,12 @@ from datetime import date
 
 import pytest
 
+from recoup.core.domain.money import decimals
 from recoup.core.errors import Refusal
-from recoup.core.money import decimals
-from recoup.intake.amounts import parse_amount, require_amount, settle_style, to_cents
-from recoup.intake.currencies import CODES
-from recoup.intake.dates import is_no_date, read_date, read_serial, settle_order
 from recoup.intake.decoding import decode
+from recoup.intake.values.amounts import parse_amount, require_amount, settle_style, to_cents
+from recoup.intake.values.currencies import CODES
+from recoup.intake.values.dates import is_no_date, read_date, read_serial, settle_order
 
 
 def cents(*cells, currency="USD"):

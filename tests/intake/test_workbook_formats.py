@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from recoup.intake.schedule.workbooks.book import workbook_sheets
+from recoup.intake.tables.workbooks.book import workbook_sheets
 from tests.support.schedules import CLAIM, WORTH, decided, figure, packets, refused, repacked, warned
 
 FOLDER = Path(__file__).parent / "workbooks"

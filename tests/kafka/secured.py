@@ -8,8 +8,8 @@ import trustme
 from confluent_kafka import admin as kafka
 from cryptography.hazmat.primitives import serialization
 
-from recoup.localbroker.broker import LocalBroker
-from recoup.localbroker.ports import LOOPBACK, free_port
+from recoup.demo.broker.broker import LocalBroker
+from recoup.demo.broker.ports import LOOPBACK, free_port
 from tests.support.packets import ROOT
 from tests.support.workers import eventually
 

@@ -6,7 +6,7 @@ import pytest
 
 from recoup.core.errors import SetupError
 from recoup.kafka import clients, reading, writing
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from tests.support.clients import produce, read
 
 

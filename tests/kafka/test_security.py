@@ -12,7 +12,7 @@ from recoup.kafka.plan import apply_plan, make_plan
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import ensure_topics
 from recoup.kafka.writing import Plain, write_all
-from recoup.settings import load_settings
+from recoup.runtime.settings import load_settings
 from tests.kafka.secured import PASSWORD, client_files, documented_acls, secured_kafka
 from tests.support.clients import create_topic
 from tests.support.commands import recoup

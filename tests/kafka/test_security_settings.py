@@ -6,7 +6,7 @@ import trustme
 
 from recoup.core.errors import SetupError
 from recoup.kafka.clients import connection_options
-from recoup.settings import SECRET_FIELDS, load_settings, variable
+from recoup.runtime.settings import SECRET_FIELDS, load_settings, variable
 from tests.kafka.secured import client_files
 from tests.support.packets import ROOT
 

@@ -3,8 +3,8 @@
 import json
 from itertools import count
 
-from recoup.core.offline import OfflineDesk
-from recoup.core.register import RegisterRow
+from recoup.core.packets.offline import OfflineDecider
+from recoup.core.rules.register import RegisterRow
 from recoup.intake.reviews import VerdictInput
 from recoup.memos.planner import Planner
 from recoup.memos.records import read_decision, read_memo
@@ -27,7 +27,7 @@ def held(**changes):
 
 class Bench:
     def __init__(self, narrator=None):
-        self.desk = OfflineDesk(POLICY, [RegisterRow(name, "active") for name in SUPPLIERS])
+        self.decider = OfflineDecider(POLICY, [RegisterRow(name, "active") for name in SUPPLIERS])
         self.narrator, self.clock, self.log, self.memos = narrator, count(1), [], []
         self.restart()
 
@@ -52,7 +52,7 @@ class Bench:
     def decide(self, source):
         """Each packet is a higher revision than the last."""
         at = next(self.clock)
-        issued = self.desk.receive(event(source | {"revision": at}, at))
+        issued = self.decider.receive(event(source | {"revision": at}, at))
         for each in issued:
             self.append("decisions", each.record)
         return json.loads(issued[0].record)

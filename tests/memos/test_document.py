@@ -3,9 +3,9 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from recoup.core.memo import Response, memo_id_for, quality
-from recoup.core.money import format_money
-from recoup.core.offline import OfflineDesk
+from recoup.core.domain.memo import Response, memo_id_for, quality
+from recoup.core.domain.money import format_money
+from recoup.core.packets.offline import OfflineDecider
 from recoup.intake.register import read_register_file
 from tests.core.test_reviews import Office
 from tests.memos.bench import Bench, claims, held
@@ -20,7 +20,7 @@ def test_every_draft_case_and_no_other_has_a_memo_that_adds_up_and_quotes_its_so
     for row in expected_cases("sample", "rules/", "edges/"):
         if "refused" in row:
             continue
-        (issued,) = OfflineDesk(POLICY, register).receive(event((CASES / row["file"]).read_bytes()))
+        (issued,) = OfflineDecider(POLICY, register).receive(event((CASES / row["file"]).read_bytes()))
         bench, decision = Bench(), json.loads(issued.record)
         bench.append("decisions", issued.record)
         assert len(bench.draft()) == (row["memo"] == "DRAFT"), row["file"]
@@ -39,7 +39,9 @@ def test_every_draft_case_and_no_other_has_a_memo_that_adds_up_and_quotes_its_so
 
 def test_the_documented_memo_is_what_the_example_packet_gives():
     register = read_register_file(ROOT / "examples" / "register.csv")
-    (issued,) = OfflineDesk(POLICY, register).receive(event((ROOT / "examples" / "packet.txt").read_bytes()))
+    (issued,) = OfflineDecider(POLICY, register).receive(
+        event((ROOT / "examples" / "packet.txt").read_bytes())
+    )
     bench = Bench()
     bench.append("decisions", issued.record)
     page = (ROOT / "docs" / "memos.md").read_text()

@@ -5,13 +5,13 @@ from typing import get_args
 
 import pytest
 
-from recoup.core.routing import plain_endpoint
-from recoup.core.vocabulary import Exclusion
+from recoup.core.domain.vocabulary import Exclusion
+from recoup.core.model_use.routing import plain_endpoint
 from recoup.memos.guard import fault_in, masked, tidy
 from recoup.memos.narrator import Narrator
 from recoup.memos.wording import Precedent
 from recoup.model.ledger_file import LedgerFile, read_local_ledger
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from tests.memos.bench import WORDING, Bench
 from tests.model.spending import PRICES
 from tests.support.fake_model import FakeModel, Reply

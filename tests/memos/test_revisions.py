@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from recoup.core.domain.memo import memo_id_for
 from recoup.core.errors import Refusal
-from recoup.core.memo import memo_id_for
 from recoup.intake.reviews import read_verdict
 from tests.memos.bench import Bench, claims, held
 from tests.support.packets import withdrawal

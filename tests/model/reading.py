@@ -2,7 +2,7 @@
 
 import asyncio
 
-from recoup.metrics import Metrics
+from recoup.runtime.metrics import Metrics
 from tests.model.spending import finding, settings_for, with_pipeline
 
 FINDING = {0: "housing cracked at the boss"}

@@ -7,8 +7,8 @@ from contextlib import aclosing
 from pathlib import Path
 
 from recoup.model.ledger_file import LedgerFile, read_local_ledger
-from recoup.pipeline import Pipeline
-from recoup.settings import load_settings
+from recoup.model.pipeline import Pipeline
+from recoup.runtime.settings import load_settings
 from tests.support.packets import POLICY, event, line, packet
 
 # A dollar for a million input tokens, so a token costs one micro-dollar.

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from recoup.metrics import Metrics
 from recoup.model.cache import AnswerCache
 from recoup.model.exchange import Answer
+from recoup.runtime.metrics import Metrics
 from tests.model.reading import item
 from tests.model.spending import calls, finding, read_all, settings_for, until, with_pipeline
 from tests.support.fake_model import FakeModel, Reply

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from recoup.metrics import Metrics
 from recoup.model.batching import MAX_CALL_FINDINGS
 from recoup.model.slots import Slots
+from recoup.runtime.metrics import Metrics
 from tests.model.reading import FINDING, Calls, read, read_together, with_reader
 from tests.model.spending import until
 from tests.support.fake_model import FakeModel, Reply

@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from recoup.core.reading import MAX_QUOTE_CHARS, Proposal, Tokens
+from recoup.core.domain.reading import MAX_QUOTE_CHARS, Proposal, Tokens
 from recoup.model.batching import MAX_CALL_CHARS, MAX_CALL_FINDINGS, MAX_PIECES, plan_calls
 from recoup.model.exchange import MAX_STRAY_ANSWERS, REPLY_SCHEMA
 from recoup.model.responses import MAX_RESPONSE_BYTES

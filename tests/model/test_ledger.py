@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import orjson
 import pytest
 
+from recoup.core.domain.spend import CallEntry, parse_entry
 from recoup.core.errors import SetupError
-from recoup.core.spend import CallEntry, parse_entry
 from recoup.model.budget import Budget
 from recoup.model.ledger_file import LedgerFile, read_local_ledger
 from recoup.model.provider import Withheld

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recoup.core.masking import mask
+from recoup.core.findings.masking import mask
 
 
 @pytest.mark.parametrize(

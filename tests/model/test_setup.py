@@ -6,13 +6,13 @@ from typing import get_args
 
 import pytest
 
+from recoup.core.domain.vocabulary import ProposedClass
 from recoup.core.errors import SetupError
-from recoup.core.vocabulary import ProposedClass
 from recoup.model.endpoint import find_endpoint
 from recoup.model.exchange import parse
+from recoup.model.pipeline import Pipeline
 from recoup.model.prompt import load_prompt
-from recoup.pipeline import Pipeline
-from recoup.settings import load_settings
+from recoup.runtime.settings import load_settings
 from tests.model.reading import read
 from tests.support.fake_model import FakeModel
 from tests.support.packets import POLICY
@@ -78,9 +78,9 @@ def test_the_base_url_may_end_in_v1(model, provider, suffix):
 def test_only_the_chosen_sdk_is_imported(model, provider):
     script = f"""
 import sys
-from recoup.pipeline import Pipeline
-from recoup.rulebook import load_policy
-from recoup.settings import load_settings
+from recoup.model.pipeline import Pipeline
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import load_settings
 heavy = lambda: [name for name in ("anthropic", "openai") if name in sys.modules]
 print(heavy())
 Pipeline(load_settings({model.env(provider) | {"RECOUP_MODEL_CACHE_SIZE": "0"}}), load_policy())

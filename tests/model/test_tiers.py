@@ -4,8 +4,8 @@ import pytest
 
 from recoup.core.errors import SetupError
 from recoup.model.breaker import FAILURES_TO_OPEN
-from recoup.rulebook import load_policy, parse_policy
-from recoup.settings import load_settings
+from recoup.runtime.policy_file import load_policy, parse_policy
+from recoup.runtime.settings import load_settings
 from tests.model.reading import item
 from tests.model.spending import calls, finding, read_all, sent, settings_for, with_pipeline
 from tests.support.fake_model import FakeModel, Reply

@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from recoup.core.stored import pack
+from recoup.core.store.records import pack
 from recoup.operations.moves import Moves
 from tests.support import clients
 from tests.support.fake_model import FakeModel

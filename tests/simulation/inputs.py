@@ -4,10 +4,10 @@ import json
 from functools import cache
 from typing import NamedTuple
 
-from recoup.core.case import Position
-from recoup.core.reading import Proposal, Reading, Tokens
-from recoup.core.register import RegisterRow
-from recoup.rulebook import parse_policy
+from recoup.core.domain.reading import Proposal, Reading, Tokens
+from recoup.core.packets.case import Position
+from recoup.core.rules.register import RegisterRow
+from recoup.runtime.policy_file import parse_policy
 from tests.support import packets
 
 OWN_PART, OTHER_PART, UNCOVERED_PART = packets.PART, "04420-A", "99999-Z"

@@ -6,11 +6,12 @@ from unittest.mock import patch
 
 import orjson
 
-from recoup.core import claims, state, turn
-from recoup.core.events import Redecide
-from recoup.core.register import RegisterRow
-from recoup.core.stored import pack_event, unpack_event
-from recoup.core.turn import OUTBOX, Turn, load_progress, unsent_outputs
+from recoup.core.packets import claims, transaction
+from recoup.core.packets.codec import pack_event, unpack_event
+from recoup.core.packets.events import Redecide
+from recoup.core.packets.transaction import OUTBOX, Transaction, load_progress, unsent_outputs
+from recoup.core.rules.register import RegisterRow
+from recoup.core.store import paged_list, state
 from tests.simulation import inputs, oracle
 from tests.simulation.consumer import Consumer, key_of
 from tests.simulation.inputs import POLICIES, Delivery, Submission
@@ -21,8 +22,8 @@ def run(seed, reached):
     rng = Random(seed)
     inputs.forget_sources()
     with (
-        patch.object(turn, "_TURN_STEPS", rng.choice([1, 2, 3, 5, 250])),
-        patch.object(state, "_PAGE_ITEMS", rng.choice([1, 2, 64])),
+        patch.object(transaction, "_MAX_STEPS", rng.choice([1, 2, 3, 5, 250])),
+        patch.object(paged_list, "_PAGE_ITEMS", rng.choice([1, 2, 64])),
         patch.object(claims, "_PACKETS_PER_TASK", rng.choice([1, 2, 64])),
     ):
         world = World(rng, reached)
@@ -111,18 +112,18 @@ class World:
     def round(self):
         """As the decide stage does it. True if nothing is left to do."""
         while self.register_offset < len(self.register):
-            filing, end = self._turn(), self.rng.randint(self.register_offset + 1, len(self.register))
+            filing, end = self._transaction(), self.rng.randint(self.register_offset + 1, len(self.register))
             for offset in range(self.register_offset, end):
                 filing.take_row(offset, self.register[offset])
             if not self._commit(filing, self.case_offset):
                 return False
             self.register_offset = end
-        deciding, offset = self._turn(), self.case_offset
+        deciding, offset = self._transaction(), self.case_offset
         in_hand = min(len(self.cases), offset + self.rng.randint(1, 6))
-        while deciding.work_agenda() and offset < in_hand:
+        while deciding.work_queue() and offset < in_hand:
             deciding.take_event(offset, unpack_event(self.cases[offset][1]))
             offset += 1
-        if not self._commit(deciding, offset) or deciding.has_agenda:
+        if not self._commit(deciding, offset) or deciding.has_queue:
             return False
         if self.applied >= self.policy_applied_at:
             self._check_nothing_is_stale()
@@ -131,8 +132,8 @@ class World:
     def _hand_on(self, delivery):
         self.cases.append((delivery, pack_event(inputs.event_for(delivery))))
 
-    def _turn(self):
-        return Turn(self.table.get, POLICIES[self.policy_name])
+    def _transaction(self):
+        return Transaction(self.table.get, POLICIES[self.policy_name])
 
     def _commit(self, closing, next_case_offset):
         commit, crashes = closing.close(), self.rng.random() < self.crash_rate
@@ -146,7 +147,7 @@ class World:
         for issued in commit.issued:
             self._check_register(orjson.loads(issued.record))
         if crashes:
-            self.reached["crash in a sweep" if closing.has_agenda else "crash after a commit"] += 1
+            self.reached["crash in a sweep" if closing.has_queue else "crash after a commit"] += 1
             self._publish_some(commit.outputs)
             self._restart()
             return False

@@ -4,7 +4,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from recoup.localbroker.broker import LocalBroker
+from recoup.demo.broker.broker import LocalBroker
 
 
 @contextmanager

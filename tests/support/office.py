@@ -1,11 +1,12 @@
 import itertools
 import json
 
-from recoup.core.events import Origin, Reviewed
-from recoup.core.register import RegisterRow
-from recoup.core.reviews import ReviewRequest
-from recoup.core.stored import pack_event, unpack, unpack_event
-from recoup.core.turn import Turn
+from recoup.core.packets.codec import pack_event, unpack_event
+from recoup.core.packets.events import Origin, Reviewed
+from recoup.core.packets.transaction import Transaction
+from recoup.core.rules.register import RegisterRow
+from recoup.core.rules.reviews import ReviewRequest
+from recoup.core.store.records import unpack
 from tests.support.packets import POLICY, SUPPLIER, event
 
 
@@ -18,11 +19,17 @@ class Office:
         self.set_register("active")
 
     def set_register(self, state, supplier=SUPPLIER, **scope):
-        self._turn(lambda turn: turn.take_row(next(self.offsets), RegisterRow(supplier, state, **scope)))
+        self._transaction(
+            lambda transaction: transaction.take_row(
+                next(self.offsets), RegisterRow(supplier, state, **scope)
+            )
+        )
         return self.current.get("SRP-1")
 
     def take(self, sent):
-        self._turn(lambda turn: turn.take_event(next(self.offsets), unpack_event(pack_event(sent))))
+        self._transaction(
+            lambda transaction: transaction.take_event(next(self.offsets), unpack_event(pack_event(sent)))
+        )
         return self.current.get("SRP-1")
 
     def send(self, source, read=None):
@@ -39,11 +46,11 @@ class Office:
         self.last_review = Reviewed(SUPPLIER, packet_id, request, self.origin())
         return self.take(self.last_review)
 
-    def _turn(self, act):
-        turn = Turn(self.table.get, POLICY)
-        act(turn)
-        turn.work_agenda()
-        writes, outputs, *_ = turn.close()
+    def _transaction(self, act):
+        transaction = Transaction(self.table.get, POLICY)
+        act(transaction)
+        transaction.work_queue()
+        writes, outputs, *_ = transaction.close()
         self.table.update(writes)
         for output in outputs:
             if output.topic == "decisions":

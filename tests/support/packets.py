@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from recoup.core.case import Position
-from recoup.core.offline import decide_all
-from recoup.core.reading import Proposal, Reading
-from recoup.core.register import RegisterRow
-from recoup.pipeline import parse
-from recoup.rulebook import load_policy
+from recoup.core.domain.reading import Proposal, Reading
+from recoup.core.packets.case import Position
+from recoup.core.packets.offline import decide_all
+from recoup.core.rules.register import RegisterRow
+from recoup.intake.events import parse
+from recoup.runtime.policy_file import load_policy
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"

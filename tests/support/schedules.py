@@ -8,9 +8,9 @@ from datetime import date
 import openpyxl
 import pytest
 
-from recoup.core.offline import decide_all
-from recoup.intake.schedule.options import File, Options
-from recoup.intake.schedule.reader import RefusedFile, read_schedule
+from recoup.core.packets.offline import decide_all
+from recoup.intake.tables.options import File, Options
+from recoup.intake.tables.reader import RefusedFile, read_schedule
 from tests.support.packets import ACTIVE, POLICY, SUPPLIER, event
 
 CLAIM = {

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from recoup.kafka.topics import ensure_topics
 from recoup.model.estimate import worst_case_tokens
 from recoup.model.prompt import load_prompt
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from tests.model.spending import PRICES
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.packets import SUPPLIER, line, packet

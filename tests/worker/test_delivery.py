@@ -6,7 +6,7 @@ import signal
 
 from confluent_kafka.admin import AdminClient
 
-from recoup.core.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES
+from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.packets import SUPPLIER, asked, line, numbered, packet, withdrawal
 from tests.support.workers import Stream, current, eventually

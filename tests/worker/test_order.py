@@ -12,12 +12,12 @@ from collections import defaultdict
 import pytest
 from aiokafka import ConsumerRecord, TopicPartition
 
-from recoup.core.events import Origin, Upheld
-from recoup.core.register import RegisterRow
+from recoup.core.packets.events import Origin, Upheld
+from recoup.core.rules.register import RegisterRow
 from recoup.kafka.catalogue import declared_topics
-from recoup.metrics import Metrics
-from recoup.pipeline import Pipeline
-from recoup.settings import Settings
+from recoup.model.pipeline import Pipeline
+from recoup.runtime.metrics import Metrics
+from recoup.runtime.settings import Settings
 from recoup.worker.decide_stage import DecideStage
 from recoup.worker.offset_tracker import OffsetTracker
 from recoup.worker.output_records import OutputRecords

@@ -7,7 +7,7 @@ import struct
 import threading
 from contextlib import contextmanager, suppress
 
-from recoup.localbroker.broker import LocalBroker
+from recoup.demo.broker.broker import LocalBroker
 from tests.support.packets import SUPPLIER, numbered
 from tests.support.workers import Stream, current, eventually, free_port
 

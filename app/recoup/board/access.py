@@ -8,9 +8,9 @@ from typing import NamedTuple
 from aiohttp import web
 
 from recoup.board.problems import Problem
+from recoup.core.domain.packet import MAX_NAME_CHARS
 from recoup.core.errors import SetupError
-from recoup.core.packet import MAX_NAME_CHARS
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 SECRET_HEADER = "X-Recoup-Proxy-Secret"
 HEADERS = {

@@ -19,7 +19,7 @@ from recoup.board.problems import Problem
 from recoup.board.uploads import Shelf
 from recoup.board.view.database import View
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
+from recoup.core.rules.policy import Policy
 from recoup.kafka.writing import Plain
 
 

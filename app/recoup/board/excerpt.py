@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import orjson
 
+from recoup.core.domain.messages import Citation
 from recoup.core.errors import Refusal
-from recoup.core.messages import Citation
 from recoup.intake.decoding import decode
 
 _CONTEXT_CHARS = 30_000

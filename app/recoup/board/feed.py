@@ -17,7 +17,7 @@ from recoup.core.errors import SetupError
 from recoup.kafka.clients import open_consumer, unreachable
 from recoup.kafka.topics import ensure_topics, topic_name
 from recoup.kafka.writing import Plain, write_all
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

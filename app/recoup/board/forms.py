@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from recoup.board.problems import Problem
-from recoup.core.packet import MAX_NAME_CHARS
-from recoup.intake.schedule.options import File
+from recoup.core.domain.packet import MAX_NAME_CHARS
+from recoup.intake.tables.options import File
 
 USER: web.RequestKey[str | None] = web.RequestKey("user")
 _NAME_COOKIE = "recoup_name"

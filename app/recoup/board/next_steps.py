@@ -1,8 +1,8 @@
 """What would release a hold, and what is left behind by a packet that gets no memo."""
 
-from recoup.core.alerts import stranded_cents
-from recoup.core.messages import Decision, DecisionLine
-from recoup.core.reviews import is_marked_roll_up
+from recoup.core.domain.messages import Decision, DecisionLine
+from recoup.core.packets.alerts import stranded_cents
+from recoup.core.rules.reviews import is_marked_roll_up
 
 _REGISTER_BARS = {
     "disputed": "The register says disputed. It is decided again when that row changes.",

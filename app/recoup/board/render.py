@@ -15,8 +15,8 @@ from markupsafe import Markup
 from recoup.board import charts
 from recoup.board.context import BOARD, REVISION
 from recoup.board.forms import remembered_name, user_of
-from recoup.core.messages import Terms
-from recoup.core.money import format_money
+from recoup.core.domain.messages import Terms
+from recoup.core.domain.money import format_money
 from recoup.export.cells import visible
 
 _MAX_VALUE_CHARS = 300

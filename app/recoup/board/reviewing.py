@@ -8,10 +8,10 @@ import orjson
 from recoup.board.context import Board
 from recoup.board.problems import Problem
 from recoup.board.view.lookups import current_for
+from recoup.core.domain.messages import Decision, DecisionLine, ProposalRecord
+from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal
-from recoup.core.messages import Decision, DecisionLine, ProposalRecord
-from recoup.core.names import fold
-from recoup.core.reviews import admit, index_name, is_marked_roll_up, make_room
+from recoup.core.rules.reviews import admit, index_name, is_marked_roll_up, make_room
 from recoup.intake.reviews import PostedReview, read_as, read_review
 from recoup.kafka.writing import Plain
 

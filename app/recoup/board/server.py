@@ -16,8 +16,8 @@ from recoup.board.evals import Evals
 from recoup.board.feed import Feed
 from recoup.board.view.database import open_view
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
-from recoup.settings import Settings
+from recoup.core.rules.policy import Policy
+from recoup.runtime.settings import Settings
 
 _HEAD_START_S = 10
 

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import orjson
 
-from recoup.core.case import Position, Submitted
-from recoup.core.desk import packet_key
 from recoup.core.errors import Refusal
-from recoup.core.offline import decide_all
-from recoup.core.policy import Policy
-from recoup.core.register import RegisterRow
+from recoup.core.packets.case import Position, Submitted
+from recoup.core.packets.decider import packet_key
+from recoup.core.packets.offline import decide_all
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import RegisterRow
+from recoup.intake.events import parse
 from recoup.intake.files import Source, in_code_page, read_each, split_packets
-from recoup.intake.schedule.detection import is_schedule
-from recoup.intake.schedule.faults import BadRows
-from recoup.intake.schedule.options import BadOption, File, Options
-from recoup.intake.schedule.preview import Preview
-from recoup.intake.schedule.reader import RefusedFile, read_schedule
+from recoup.intake.tables.detection import is_schedule
+from recoup.intake.tables.faults import BadRows
+from recoup.intake.tables.options import BadOption, File, Options
+from recoup.intake.tables.preview import Preview
+from recoup.intake.tables.reader import RefusedFile, read_schedule
 from recoup.kafka.writing import Plain
-from recoup.pipeline import parse
 
 MAX_UPLOAD_BYTES = 16 * 1024 * 1024
 MAX_PACKETS = 1000

@@ -7,14 +7,14 @@ import click
 from recoup.board.access import access_for
 from recoup.board.evals import EvalResults, Evals, EvalTable, MemoScore
 from recoup.board.server import run_board
-from recoup.bundled import bundled
 from recoup.evaluation import tables
 from recoup.evaluation.cases import WORDING_SETS, shipped_sets
 from recoup.evaluation.report import evaluate
 from recoup.evaluation.runs import find_recordings
-from recoup.logs import configure_logs
-from recoup.rulebook import load_policy
-from recoup.settings import load_settings
+from recoup.runtime.bundled import bundled
+from recoup.runtime.logs import configure_logs
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import load_settings
 
 
 @click.command("board")

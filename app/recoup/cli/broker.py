@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 from platformdirs import user_data_path
 
-from recoup.localbroker.broker import LocalBroker
-from recoup.localbroker.ports import free_port
-from recoup.localbroker.signals import until_stopped
+from recoup.demo.broker.broker import LocalBroker
+from recoup.demo.broker.ports import free_port
+from recoup.demo.broker.signals import until_stopped
 
 
 @click.command("broker")

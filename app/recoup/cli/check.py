@@ -12,21 +12,22 @@ import orjson
 from recoup.cli import views
 from recoup.cli.inputs import Inputs, input_options, notify, read_sources, readable
 from recoup.cli.workings import show_workings
-from recoup.core.case import Position, Submitted, Withdrawn
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal, SetupError
-from recoup.core.messages import Decision
-from recoup.core.names import fold
-from recoup.core.offline import decide_all
-from recoup.core.policy import Policy
-from recoup.core.register import RegisterRow
-from recoup.costing.plan import Run, load_plan, require_match, strong_packets
-from recoup.costing.setup import load_setup
+from recoup.core.packets.case import Position, Submitted, Withdrawn
+from recoup.core.packets.offline import decide_all
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import RegisterRow
 from recoup.export.destination import check_destination, save
+from recoup.intake.events import parse
 from recoup.intake.files import Source
 from recoup.intake.register import read_register_file
-from recoup.pipeline import Pipeline, parse
-from recoup.rulebook import load_policy
-from recoup.settings import Settings, load_settings
+from recoup.model.costing.plan import Run, load_plan, require_match, strong_packets
+from recoup.model.costing.setup import load_setup
+from recoup.model.pipeline import Pipeline
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import Settings, load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 

@@ -23,18 +23,18 @@ from prometheus_client.samples import Sample
 from recoup.cli import demo_views, views
 from recoup.cli.register import write_rows
 from recoup.cli.tail import describe
+from recoup.core.domain.memo import MemoMessage
+from recoup.core.domain.messages import Alert, Decision
 from recoup.core.errors import SetupError
-from recoup.core.memo import MemoMessage
-from recoup.core.messages import Alert, Decision
+from recoup.demo.broker.broker import LocalBroker
+from recoup.demo.broker.child import Child, last_words
+from recoup.demo.broker.ports import LOOPBACK, free_port
+from recoup.demo.broker.signals import until_stopped
+from recoup.demo.samples.generator import make_samples
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.writing import Plain, write_all
-from recoup.localbroker.broker import LocalBroker
-from recoup.localbroker.child import Child, last_words
-from recoup.localbroker.ports import LOOPBACK, free_port
-from recoup.localbroker.signals import until_stopped
-from recoup.rulebook import load_policy
-from recoup.samples.generator import make_samples
-from recoup.settings import SECURITY_FIELDS, Settings, load_settings, read_variables, variables_for
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import SECURITY_FIELDS, Settings, load_settings, read_variables, variables_for
 
 _BROKER_PORT, _HTTP_PORT, _BOARD_PORT = 9092, 9464, 8400
 _PATIENCE_S = 120

@@ -7,9 +7,9 @@ from typing import get_args
 from prometheus_client.samples import Sample
 
 from recoup.cli import views
-from recoup.core.memo import MemoMessage
-from recoup.core.messages import Alert, Decision
-from recoup.core.vocabulary import Exclusion, Memo
+from recoup.core.domain.memo import MemoMessage
+from recoup.core.domain.messages import Alert, Decision
+from recoup.core.domain.vocabulary import Exclusion, Memo
 
 
 def show_decisions(decisions: Sequence[Decision]) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from recoup.logs import configure_logs
 from recoup.memos.service import run_drafter
-from recoup.rulebook import load_policy
-from recoup.settings import load_settings
+from recoup.runtime.logs import configure_logs
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import load_settings
 
 
 @click.command("drafter")

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from recoup.bundled import bundled
 from recoup.cli import views
 from recoup.core.errors import SetupError
 from recoup.evaluation import tables
 from recoup.evaluation.cases import WORDING_SETS, Dataset, load_set, shipped_sets
 from recoup.evaluation.report import Report, evaluate
 from recoup.evaluation.runs import KINDS, Kind, find_recordings
-from recoup.rulebook import load_policy
-from recoup.settings import load_settings
+from recoup.runtime.bundled import bundled
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _FOLDER = click.Path(path_type=Path, file_okay=False)

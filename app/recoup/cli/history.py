@@ -11,11 +11,11 @@ import click
 import orjson
 
 from recoup.cli import views
-from recoup.core.messages import Change, Decision
-from recoup.core.names import fold
+from recoup.core.domain.messages import Change, Decision
+from recoup.core.domain.names import fold
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
-from recoup.settings import Settings, load_settings
+from recoup.runtime.settings import Settings, load_settings
 
 _HASHES = ("policy", "packet_sha256")
 _HASH_SHOWN = 12

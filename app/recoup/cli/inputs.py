@@ -11,15 +11,15 @@ import click
 
 from recoup.cli import views
 from recoup.cli.preview import show_preview
+from recoup.core.domain.packet import MAX_REVISION
 from recoup.core.errors import Refusal
-from recoup.core.packet import MAX_REVISION
 from recoup.intake.files import Source, find_files, in_code_page, read_each, read_files, split_packets
-from recoup.intake.schedule.detection import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_schedule
-from recoup.intake.schedule.faults import BadRows
-from recoup.intake.schedule.options import BadOption, File, Options
-from recoup.intake.schedule.preview import Preview
-from recoup.intake.schedule.reader import RefusedFile, ScheduleReader, read_claims_table
-from recoup.intake.schedule.table import NoHeader
+from recoup.intake.tables.detection import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_schedule
+from recoup.intake.tables.faults import BadRows
+from recoup.intake.tables.options import BadOption, File, Options
+from recoup.intake.tables.preview import Preview
+from recoup.intake.tables.reader import RefusedFile, ScheduleReader, read_claims_table
+from recoup.intake.tables.table import NoHeader
 
 T = TypeVar("T")
 

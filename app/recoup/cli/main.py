@@ -11,7 +11,7 @@ import click
 from recoup.core.errors import SetupError
 
 _INTERRUPTED, _CLOSED_PIPE = 130, 141
-# Imports, a schedule's rows and a turn's decisions are many live objects with no cycles. At Python's
+# Imports, a schedule's rows and a transaction's decisions are many live objects with no cycles. At Python's
 # default the collector keeps walking them.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from recoup.cli.published import Line, Published, Standing
-from recoup.core.names import fold
+from recoup.core.domain.names import fold
 
 Likeness = Literal["same", "similar", "other"]
 

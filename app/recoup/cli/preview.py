@@ -6,7 +6,7 @@ import click
 import orjson
 
 from recoup.cli.views import money, safe
-from recoup.intake.schedule.preview import Preview, SheetPreview
+from recoup.intake.tables.preview import Preview, SheetPreview
 
 _MAX_TOTALS_SHOWN = 10
 _ORDERS = {"dmy": "dmy (day first)", "mdy": "mdy (month first)", None: "not needed"}

@@ -15,14 +15,14 @@ from recoup.cli.inputs import Inputs, input_options, read_sources, readable
 from recoup.cli.moves import Moves
 from recoup.cli.published import Published, Standing, packet_key
 from recoup.cli.withdraw import withdrawal, withdrew
-from recoup.core.case import Position
+from recoup.core.domain.packet import Packet
 from recoup.core.errors import SetupError
-from recoup.core.packet import Packet
+from recoup.core.packets.case import Position
 from recoup.intake.files import Source
 from recoup.intake.packets import read_packet
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import write_all
-from recoup.settings import Settings, load_settings
+from recoup.runtime.settings import Settings, load_settings
 
 
 class _Submission(NamedTuple):

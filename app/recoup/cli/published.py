@@ -10,15 +10,15 @@ from typing import NamedTuple
 import click
 import orjson
 
-from recoup.core.case import Position
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import Packet, Withdrawal
 from recoup.core.errors import Refusal
-from recoup.core.names import fold
-from recoup.core.packet import Packet, Withdrawal
+from recoup.core.packets.case import Position
 from recoup.intake.packets import read_packet
 from recoup.kafka.clients import Denied
 from recoup.kafka.reading import read_to_end
 from recoup.memos.records import read_decision
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

@@ -10,12 +10,12 @@ import orjson
 from recoup.cli import views
 from recoup.cli.check import parse_sources
 from recoup.cli.inputs import Inputs, input_options, read_sources
-from recoup.costing import plan
-from recoup.costing.amounts import counted, dollars
-from recoup.costing.quote import MOST_ATTEMPTS, Amount, Cost, PacketQuote, quote_packets, totals
-from recoup.costing.setup import Setup, Tier, load_setup
-from recoup.rulebook import load_policy
-from recoup.settings import Settings, load_settings
+from recoup.model.costing import plan
+from recoup.model.costing.amounts import counted, dollars
+from recoup.model.costing.quote import MOST_ATTEMPTS, Amount, Cost, PacketQuote, quote_packets, totals
+from recoup.model.costing.setup import Setup, Tier, load_setup
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import Settings, load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _NUMBERS = ("Calls", "Tokens", "Cost", "Worst calls", "Worst tokens", "Worst cost")

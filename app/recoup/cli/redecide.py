@@ -12,12 +12,12 @@ from rich.console import Console
 
 from recoup.cli import views
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
+from recoup.core.rules.policy import Policy
 from recoup.operations.moves import Move, money_by_currency
 from recoup.operations.redecide import OnProgress, Report, rehearse, request
 from recoup.operations.snapshot import explaining_newer_formats
-from recoup.rulebook import load_policy
-from recoup.settings import Settings, load_settings
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import Settings, load_settings
 
 _HASH_SHOWN = 12
 

@@ -11,15 +11,15 @@ import orjson
 
 from recoup.cli import views
 from recoup.cli.inputs import encoding_option, notify
+from recoup.core.domain.vocabulary import RegisterState
 from recoup.core.errors import Refusal, SetupError
-from recoup.core.register import RegisterRow, RowKey
-from recoup.core.vocabulary import RegisterState
-from recoup.intake.fields import read_name
+from recoup.core.rules.register import RegisterRow, RowKey
 from recoup.intake.register import read_register_file, read_register_record, register_record
+from recoup.intake.values.fields import read_name
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import Plain, write_all
-from recoup.settings import Settings, load_settings
+from recoup.runtime.settings import Settings, load_settings
 
 _part = click.option("--part", help="The row for this part only.")
 _packet_id = click.option("--packet-id", help="The row for this packet only.")

@@ -18,8 +18,8 @@ from recoup.kafka.topics import topic_name
 from recoup.operations.rejections import Rejection, read_rejections
 from recoup.operations.resend import Candidate, Resend
 from recoup.operations.snapshot import explaining_newer_formats
-from recoup.rulebook import load_policy
-from recoup.settings import Settings, load_settings
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import Settings, load_settings
 
 _UNSAFE_IN_NAME = re.compile(r"[^a-z0-9_]+")
 _MAX_NAME_PART = 40

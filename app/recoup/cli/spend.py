@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import click
 
 from recoup.cli import views
-from recoup.core.spend import parse_entry
-from recoup.costing.amounts import counted, dollars
-from recoup.costing.report import Report, Spent, Tally
+from recoup.core.domain.spend import parse_entry
+from recoup.model.costing.amounts import counted, dollars
+from recoup.model.costing.report import Report, Spent, Tally
 from recoup.model.ledger_file import read_local_ledger
-from recoup.settings import Settings, load_settings
+from recoup.runtime.settings import Settings, load_settings
 
 _NUMBERS = ("Calls", "Failed", "Tokens", "Estimated", "Cost", "Estimate")
 

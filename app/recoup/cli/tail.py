@@ -13,11 +13,11 @@ import orjson
 from aiokafka import ConsumerRecord
 
 from recoup.cli import views
-from recoup.core.memo import MemoMessage
-from recoup.core.messages import Alert
+from recoup.core.domain.memo import MemoMessage
+from recoup.core.domain.messages import Alert
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.topics import topic_name
-from recoup.settings import Settings, load_settings
+from recoup.runtime.settings import Settings, load_settings
 
 _TOPICS = ("decisions", "alerts", "rejected", "memos")
 

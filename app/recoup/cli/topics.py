@@ -8,7 +8,7 @@ import orjson
 from recoup.cli import views
 from recoup.core.errors import SetupError
 from recoup.kafka.plan import Plan, Step, apply_plan, make_plan
-from recoup.settings import load_settings
+from recoup.runtime.settings import load_settings
 
 _replication_option = click.option(
     "--replication-factor",

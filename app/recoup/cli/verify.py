@@ -11,19 +11,19 @@ import orjson
 
 from recoup.cli import views
 from recoup.cli.inputs import Inputs, input_options, notify, read_sources, readable
-from recoup.core.differences import ABSENT
+from recoup.core.domain.messages import Location
+from recoup.core.domain.packet import Packet, Withdrawal
 from recoup.core.errors import Refusal, SetupError
-from recoup.core.messages import Location
-from recoup.core.packet import Packet, Withdrawal
-from recoup.core.register import RegisterRow
-from recoup.core.verification import Report, Source, Verifier
+from recoup.core.rules.register import RegisterRow
+from recoup.core.verify.differences import ABSENT
+from recoup.core.verify.verifier import Report, Source, Verifier
 from recoup.intake import files
 from recoup.intake.decisions import read_decisions
 from recoup.intake.decoding import decode
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file
-from recoup.rulebook import earlier_policies, load_policy
-from recoup.settings import load_settings
+from recoup.runtime.policy_file import earlier_policies, load_policy
+from recoup.runtime.settings import load_settings
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _MAX_SHOWN_CHARS = 300

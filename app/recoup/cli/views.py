@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.money import format_money
 from recoup.core.errors import Refusal
-from recoup.core.messages import Decision
-from recoup.core.money import format_money
 
 if TYPE_CHECKING:
     from rich.console import Console

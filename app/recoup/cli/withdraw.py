@@ -11,10 +11,10 @@ from aiokafka.structs import RecordMetadata
 
 from recoup.cli import views
 from recoup.cli.published import Published, Standing
-from recoup.core.names import fold
-from recoup.core.packet import MAX_REVISION
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import MAX_REVISION
 from recoup.kafka.writing import Plain, write_all
-from recoup.settings import Settings, load_settings
+from recoup.runtime.settings import Settings, load_settings
 
 
 @click.command("withdraw")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from recoup.logs import configure_logs
-from recoup.rulebook import load_policy
-from recoup.settings import load_settings
+from recoup.runtime.logs import configure_logs
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import load_settings
 from recoup.worker.service import run_worker
 
 

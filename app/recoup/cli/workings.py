@@ -13,7 +13,7 @@ from unicodedata import combining, east_asian_width
 import click
 
 from recoup.cli.views import MEMO_COLOURS, money, safe
-from recoup.core.messages import Decision, DecisionLine, ModelReport
+from recoup.core.domain.messages import Decision, DecisionLine, ModelReport
 
 _Row = tuple[str, str, str, str, str]
 _GAP = "  "

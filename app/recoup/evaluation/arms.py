@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import orjson
 
-from recoup.core.case import Submitted
-from recoup.core.figure import compute_figure
-from recoup.core.messages import Decision
-from recoup.core.offline import decide_all
-from recoup.core.policy import Policy
-from recoup.core.reading import Reading
-from recoup.core.register import RegisterRow
-from recoup.core.station import Facts, sign_of
-from recoup.core.vocabulary import Exclusion, FindingClass, Memo, Outcome, RegisterState
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.reading import Reading
+from recoup.core.domain.vocabulary import Exclusion, FindingClass, Memo, Outcome, RegisterState
+from recoup.core.packets.case import Submitted
+from recoup.core.packets.offline import decide_all
+from recoup.core.rules.figure import compute_figure
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import RegisterRow
+from recoup.core.rules.station import Facts, sign_of
 from recoup.evaluation.baseline import parse_reply
 from recoup.evaluation.runs import Call, Header
 

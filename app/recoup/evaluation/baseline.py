@@ -5,11 +5,11 @@ from typing import NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from recoup.bundled import bundled
-from recoup.core.policy import Policy
-from recoup.core.station import Rule
-from recoup.core.vocabulary import TERM_EXCLUSIONS, Exclusion, Memo, Outcome
+from recoup.core.domain.vocabulary import TERM_EXCLUSIONS, Exclusion, Memo, Outcome
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.station import Rule
 from recoup.evaluation.cases import Case
+from recoup.runtime.bundled import bundled
 
 # Those that the prompt explains. Recorded runs are tied to its words.
 _EXCLUSIONS = [name for name in get_args(Exclusion) if name not in TERM_EXCLUSIONS]

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from recoup.core.reading import Tokens
+from recoup.core.domain.reading import Tokens
 from recoup.evaluation.baseline import REPLY_SCHEMA
 from recoup.model import responses
 from recoup.model.endpoint import find_endpoint, http_client
 from recoup.model.exchange import encodable
 from recoup.model.responses import dig, token_count
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _ANSWER_TOKENS = 400  # five fields, one of them a whole claim line
 _RETRY_WAITS_S = (0.25, 0.5, 1.0)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from recoup.bundled import bundled
-from recoup.core.case import Position, Submitted
+from recoup.core.domain.packet import MAX_PACKET_BYTES, Withdrawal
+from recoup.core.domain.vocabulary import Exclusion, Memo, Outcome, RegisterState
 from recoup.core.errors import Refusal, SetupError
-from recoup.core.packet import MAX_PACKET_BYTES, Withdrawal
-from recoup.core.vocabulary import Exclusion, Memo, Outcome, RegisterState
+from recoup.core.packets.case import Position, Submitted
 from recoup.intake.decoding import decode
 from recoup.intake.packets import read_packet
+from recoup.runtime.bundled import bundled
 
 # Kept out of all tuning, so a report never says which of their packets were missed.
 FROZEN_SETS = ("hard-frozen", "wordings-frozen")

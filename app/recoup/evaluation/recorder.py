@@ -7,18 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from recoup.core.domain.spend import Entry
+from recoup.core.domain.vocabulary import ReadingStatus
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
-from recoup.core.routing import may_send
-from recoup.core.spend import Entry
-from recoup.core.vocabulary import ReadingStatus
+from recoup.core.model_use.routing import may_send
+from recoup.core.rules.policy import Policy
 from recoup.evaluation import baseline, runs
 from recoup.evaluation.baseline_client import BaselineClient
 from recoup.evaluation.cases import Case, Dataset, fingerprint
 from recoup.evaluation.runs import Call, Header, Kind
 from recoup.model.breaker import OUTAGE
 from recoup.model.packet_reader import PacketReader
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _BLOCK_PACKETS = 2  # asked in a row with one prompt, so a local server's prefix cache stays warm
 _OUTAGE_CALLS = 3

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median_high
 from typing import NamedTuple, NotRequired, TypedDict
 
-from recoup.core.policy import Policy
+from recoup.core.rules.policy import Policy
 from recoup.evaluation import arms, scoring
 from recoup.evaluation.arms import Answer
 from recoup.evaluation.cases import FROZEN_SETS, Dataset

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from recoup.core.domain.reading import Proposal, Tokens
+from recoup.core.domain.vocabulary import ReadingStatus
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
-from recoup.core.reading import Proposal, Tokens
-from recoup.core.vocabulary import ReadingStatus
+from recoup.core.rules.policy import Policy
 from recoup.evaluation.baseline import load_baseline_prompt
 from recoup.evaluation.cases import Dataset, fingerprint, first_problem
 from recoup.model.prompt import load_prompt

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import sqrt
 from typing import Literal, NamedTuple, TypedDict, get_args
 
-from recoup.core.vocabulary import Memo
+from recoup.core.domain.vocabulary import Memo
 from recoup.evaluation.arms import Answer
 from recoup.evaluation.cases import Case
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 
-from recoup.core.money import decimals
+from recoup.core.domain.money import decimals
 
 Cell = str | int | Decimal | date | None
 Row = Mapping[str, Cell]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import IO
 
-from recoup.core.messages import Decision
+from recoup.core.domain.messages import Decision
 from recoup.export.cells import Cell, fitted, visible
 from recoup.export.current import current_decisions
 from recoup.export.reconciliation import Reconciliation

@@ -7,8 +7,8 @@ from typing import IO, NamedTuple
 
 import orjson
 
-from recoup.core.messages import Decision
-from recoup.core.names import fold
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.names import fold
 
 
 class _Entry(NamedTuple):

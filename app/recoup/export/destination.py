@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from recoup.core.domain.messages import Decision
 from recoup.core.errors import SetupError
-from recoup.core.messages import Decision
 from recoup.export.csv_file import write_csv
 from recoup.export.workbook import write_xlsx
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from recoup.core.messages import Decision, DecisionLine
+from recoup.core.domain.messages import Decision, DecisionLine
 
 LineStatus = Literal["counted", "pending", "excluded"]
 

@@ -6,9 +6,9 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple, cast, get_args
 
-from recoup.core.messages import Caution, Decision, DecisionLine, Location, Question
-from recoup.core.packet import ClaimLine
-from recoup.core.vocabulary import Memo
+from recoup.core.domain.messages import Caution, Decision, DecisionLine, Location, Question
+from recoup.core.domain.packet import ClaimLine
+from recoup.core.domain.vocabulary import Memo
 from recoup.export.cells import Cell, Row, amount
 from recoup.export.reconciliation import Reconciliation, reconcile, reconcile_credit, reconcile_lines, total
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from recoup.core.messages import Decision
+from recoup.core.domain.messages import Decision
 from recoup.export.cells import Cell, Row, fitted, visible
 from recoup.export.current import current_decisions
 from recoup.export.tables import TABLES, Table

@@ -1,6 +1,7 @@
 """A file of decisions: JSON Lines, or the same objects indented or in an array, as jq would save them."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from itertools import filterfalse
@@ -11,15 +12,14 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
+from recoup.core.domain.messages import Decision
 from recoup.core.errors import Refusal
-from recoup.core.messages import Decision
-from recoup.core.patterns import regex
 from recoup.intake.decoding import decode
-from recoup.intake.json_text import line_counter, skip_blank
+from recoup.intake.json.text import line_counter, skip_blank
 
 MAX_DECISIONS_BYTES = 512 * 1024 * 1024
 _MAX_REFUSALS = 100
-_NEXT_RECORD = regex(r"[\r\n](?=\{)")
+_NEXT_RECORD = re.compile(r"[\r\n](?=\{)")
 _SHAPE = TypeAdapter(Decision)
 
 

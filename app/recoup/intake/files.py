@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from recoup.core.domain.packet import MAX_PACKET_BYTES
 from recoup.core.errors import Refusal
-from recoup.core.packet import MAX_PACKET_BYTES
 from recoup.intake.decoding import LineCounter, decode, encoding_of, is_unicode, is_workbook, plain
-from recoup.intake.json_text import line_counter, looks_like_json, skip_blank, split_values
+from recoup.intake.json.text import line_counter, looks_like_json, skip_blank, split_values
 from recoup.intake.packets import oversized_packet
-from recoup.intake.text_layout import packet_starts
+from recoup.intake.text.layout import packet_starts
 
 T = TypeVar("T")
 

@@ -1,11 +1,11 @@
 """One record's bytes to one packet or withdrawal."""
 
+from recoup.core.domain.packet import MAX_PACKET_BYTES, Packet, Withdrawal
 from recoup.core.errors import Refusal
-from recoup.core.packet import MAX_PACKET_BYTES, Packet, Withdrawal
 from recoup.intake.decoding import decode
-from recoup.intake.json_packet import read_json_packet
-from recoup.intake.json_text import looks_like_json
-from recoup.intake.text_packet import read_text_packet
+from recoup.intake.json.packet import read_json_packet
+from recoup.intake.json.text import looks_like_json
+from recoup.intake.text.packet import read_text_packet
 
 
 def read_packet(data: bytes) -> Packet | Withdrawal:

@@ -9,18 +9,18 @@ from typing import get_args
 
 import orjson
 
+from recoup.core.domain.vocabulary import RegisterState
 from recoup.core.errors import Refusal
-from recoup.core.register import RegisterRow, RowKey
-from recoup.core.vocabulary import RegisterState
+from recoup.core.rules.register import RegisterRow, RowKey
 from recoup.intake.decoding import decode, decode_table, is_workbook
-from recoup.intake.fields import read_name, shown
 from recoup.intake.files import Source, in_code_page, read_file
-from recoup.intake.json_objects import validate
-from recoup.intake.json_text import Parser, line_counter, looks_like_json, split_values, squeeze
-from recoup.intake.schedule.grid import Day, Number, Sheet, Uncalculated, unmerged
-from recoup.intake.schedule.number_formats import as_displayed
-from recoup.intake.schedule.sheets import open_sheets
-from recoup.intake.shapes import RegisterRowInput
+from recoup.intake.json.objects import validate
+from recoup.intake.json.shapes import RegisterRowInput
+from recoup.intake.json.text import Parser, line_counter, looks_like_json, split_values, squeeze
+from recoup.intake.tables.grid import Day, Number, Sheet, Uncalculated, unmerged
+from recoup.intake.tables.number_formats import as_displayed
+from recoup.intake.tables.sheets import open_sheets
+from recoup.intake.values.fields import read_name, shown
 
 MAX_RECORD_BYTES = 64 * 1024
 _MAX_FAULTS_LISTED = 20

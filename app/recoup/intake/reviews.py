@@ -5,11 +5,11 @@ from typing import Annotated, Literal, TypeVar
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from recoup.core.domain.memo import memo_id_for
+from recoup.core.domain.packet import MAX_NAME_CHARS
+from recoup.core.domain.vocabulary import FindingClass, Judgement, ReviewVerdict
 from recoup.core.errors import Refusal, RefusalReason
-from recoup.core.memo import memo_id_for
-from recoup.core.packet import MAX_NAME_CHARS
-from recoup.core.reviews import ReviewRequest
-from recoup.core.vocabulary import FindingClass, Judgement, ReviewVerdict
+from recoup.core.rules.reviews import ReviewRequest
 from recoup.intake.decoding import decode
 
 MAX_RECORD_BYTES = 64 * 1024

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, PositiveInt, RootModel, model_validator
 
-from recoup.bundled import bundled
+from recoup.runtime.bundled import bundled
 
 
 class Opaque(BaseModel, frozen=True, extra="forbid"):

@@ -22,7 +22,7 @@ from aiokafka.errors import (
 from recoup.core.errors import SetupError
 from recoup.kafka.diagnosis import diagnose
 from recoup.kafka.security import security_options
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CONNECT_TIMEOUT_S = 8

@@ -18,7 +18,7 @@ from aiokafka.errors import (
 from aiokafka.protocol.metadata import MetadataRequest
 
 from recoup.kafka.security import security_options, tls_context
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _UNKNOWN_ISSUER = (2, 18, 19, 20, 21)  # OpenSSL's verify codes
 _WRONG_NAME = (62, 64)

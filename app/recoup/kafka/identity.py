@@ -11,10 +11,10 @@ from contextlib import aclosing, suppress
 import orjson
 
 from recoup.core.errors import SetupError
-from recoup.core.stored import pack, unpack
+from recoup.core.store.records import pack, unpack
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _KEY = re.compile(rb'\["identity","([0-9a-f]{32})"\]')
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from aiokafka.partitioner import murmur2
 
-from recoup.core.names import fold
+from recoup.core.domain.names import fold
 
 
 @lru_cache(maxsize=16_384)

@@ -8,13 +8,13 @@ from typing import Any, Literal
 from aiokafka.admin import NewTopic
 
 from recoup.core.errors import SetupError
-from recoup.core.stored import NewerFormat
+from recoup.core.store.records import NewerFormat
 from recoup.kafka import topics
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import Denied, denied
 from recoup.kafka.identity import UnusableState, read_identity
 from recoup.kafka.replication import PRODUCTION_REPLICAS, durability_shortfall, durable_settings, weaknesses
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 Action = Literal["create", "alter", "none"]
 

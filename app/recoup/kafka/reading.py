@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from recoup.core.errors import SetupError
 from recoup.kafka.clients import open_admin, open_consumer, unreachable
 from recoup.kafka.topics import existing_topics, require_visible, topic_name
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recoup.core.errors import SetupError
-from recoup.setting_kinds import Secret
-from recoup.settings import Settings, variable
+from recoup.runtime.settings import Secret, Settings, variable
 
 
 def security_options(settings: Settings) -> dict[str, Any]:

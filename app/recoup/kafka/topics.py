@@ -19,7 +19,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 from recoup.core.errors import SetupError
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import denied, open_admin
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from aiokafka.structs import RecordMetadata
 from recoup.core.errors import SetupError
 from recoup.kafka.clients import open_producer
 from recoup.kafka.topics import ensure_topics, topic_name
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 ACK_TIMEOUT_S = 30
 _WINDOW_RECORDS = 1000

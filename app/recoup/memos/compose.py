@@ -1,7 +1,7 @@
 """Builds a memo from a decision. Every number comes from it or from an upheld draft. No I/O."""
 
-from recoup.core.memo import ExcludedLine, MemoLine, MemoMessage, memo_id_for
-from recoup.core.money import format_money
+from recoup.core.domain.memo import ExcludedLine, MemoLine, MemoMessage, memo_id_for
+from recoup.core.domain.money import format_money
 from recoup.memos.history import Draft, Narrative
 from recoup.memos.records import Decided, DecidedLine
 from recoup.memos.text import render

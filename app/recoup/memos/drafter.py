@@ -9,13 +9,13 @@ import orjson
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError, KafkaTimeoutError
 
-from recoup.core.memo import MemoMessage
+from recoup.core.domain.memo import MemoMessage
 from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.memos.feed import POLL_MS, Feed
 from recoup.memos.planner import Planner
 from recoup.memos.store import Store
-from recoup.metrics import Metrics
+from recoup.runtime.metrics import Metrics
 
 log = logging.getLogger(__name__)
 

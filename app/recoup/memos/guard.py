@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from recoup.core.masking import mask
-from recoup.core.names import plain
+from recoup.core.domain.names import plain
+from recoup.core.findings.masking import mask
 from recoup.memos.wording import PLACEHOLDER, Precedent
 
 MAX_NARRATIVE_CHARS = 2000

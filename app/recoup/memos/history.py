@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from recoup.core.memo import Method, Verdict, answered_version
+from recoup.core.domain.memo import Method, Verdict, answered_version
 
 
 class Draft(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from recoup.core.policy import Policy
-from recoup.core.routing import may_send
+from recoup.core.model_use.routing import may_send
+from recoup.core.rules.policy import Policy
 from recoup.memos.guard import fault_in, masked, tidy
 from recoup.memos.history import Narrative
 from recoup.memos.records import Decided
@@ -15,13 +15,13 @@ from recoup.model.breaker import Breaker
 from recoup.model.budget import Budget
 from recoup.model.estimate import expected_tokens
 from recoup.model.exchange import Answer, Exchange, Nonsense, closed_object, compact_json, reply_document
-from recoup.model.meter import Purpose, Tariff, Till, required_rate
+from recoup.model.meter import Purpose, SpendRecorder, Tariff, required_rate
 from recoup.model.prices import load_prices
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Permit, SpendObserver
 from recoup.model.reader import FindingReader, Job, open_provider
 from recoup.model.slots import Slots
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Narrator:
         self.window = settings.model_concurrency
         self.budget = Budget(settings.model_budget_micro_usd)
         rate = required_rate(settings, load_prices(settings.model_prices))
-        self._till = Till(Tariff("cheap", model, prompt, rate), self.budget, observer)
+        self._recorder = SpendRecorder(Tariff("cheap", model, prompt, rate), self.budget, observer)
         self._slots = Slots(settings.model_concurrency)
         provider = open_provider(model, settings, prompt)
         self._caller = FindingReader(
@@ -60,7 +60,7 @@ class Narrator:
     async def adapt(self, decision: Decided, draft: str, precedents: Sequence[str]) -> Narrative | None:
         """None if the model fails or the guard objects. Returns once the ledger has the call."""
         job = Job(self._slots.ticket(), self._settings.model_timeout_s)
-        job.meter = _Meter(self._till, decision["packet_sha256"])
+        job.meter = _Meter(self._recorder, decision["packet_sha256"])
         attempts = [Attempt("timeout", "timeout")]
         await self._caller.ask([[draft, *precedents]], job, lambda _, attempt: attempts.append(attempt))
         await self.budget.log.acknowledged()
@@ -79,23 +79,25 @@ class Narrator:
 
 
 class _Meter(NamedTuple):
-    till: Till
+    recorder: SpendRecorder
     packet_sha256: str
 
     async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
-        return await self.till.reserve(texts, output_limit)
+        return await self.recorder.reserve(texts, output_limit)
 
     def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
         accepted = _objection(attempt) is None
         purpose = Purpose(
             reason="narrative",
             findings=0,
-            expected=expected_tokens(self.till.tariff.prompt, texts)._replace(output=_EXPECTED_OUTPUT_TOKENS),
+            expected=expected_tokens(self.recorder.tariff.prompt, texts)._replace(
+                output=_EXPECTED_OUTPUT_TOKENS
+            ),
             guard={"accepted": int(accepted), "rejected": int(attempt.result == "ok" and not accepted)},
             packet_sha256=self.packet_sha256,
             changed_answer=False,
         )
-        self.till.record(purpose, permit, attempt, seconds)
+        self.recorder.record(purpose, permit, attempt, seconds)
 
 
 def _objection(attempt: Attempt) -> str | None:

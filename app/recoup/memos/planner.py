@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from recoup.core.memo import MemoMessage
+from recoup.core.domain.memo import MemoMessage
 from recoup.memos.compose import draft_memo, withdrawn_memo
 from recoup.memos.history import Narrative, already_upheld, needs_revision
 from recoup.memos.narrator import Narrator

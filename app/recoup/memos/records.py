@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from recoup.core.memo import Method
-from recoup.core.messages import Caution, Citation, ClaimPeriod, PriorCredit, Terms
-from recoup.core.vocabulary import Exclusion, FindingClass, LineExclusion, Memo
+from recoup.core.domain.memo import Method
+from recoup.core.domain.messages import Caution, Citation, ClaimPeriod, PriorCredit, Terms
+from recoup.core.domain.vocabulary import Exclusion, FindingClass, LineExclusion, Memo
 from recoup.intake.published import read_published
 
 

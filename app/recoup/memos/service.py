@@ -11,7 +11,7 @@ from dataclasses import replace
 from aiokafka import TopicPartition
 
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
+from recoup.core.rules.policy import Policy
 from recoup.kafka.clients import group_options, open_consumer, open_producer
 from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import ensure_topics, topic_name
@@ -22,8 +22,8 @@ from recoup.memos.planner import Planner
 from recoup.memos.store import Store
 from recoup.memos.wording import Wording, load_wording
 from recoup.model.ledger_topic import keep_ledger
-from recoup.probes import Probes, serve
-from recoup.settings import Settings
+from recoup.runtime.probes import Probes, serve
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import orjson
 
-from recoup.core.memo import memo_id_for
-from recoup.core.money import format_money
-from recoup.core.names import fold
+from recoup.core.domain.memo import memo_id_for
+from recoup.core.domain.money import format_money
+from recoup.core.domain.names import fold
 from recoup.intake.reviews import VerdictInput
 from recoup.memos.history import Draft, LastMemo, Narrative, Said, answered
 from recoup.memos.records import Decided, Published

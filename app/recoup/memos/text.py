@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from recoup.core.memo import ExcludedLine, MemoLine, MemoMessage, adjustment_cents
-from recoup.core.messages import Terms
-from recoup.core.money import format_money
+from recoup.core.domain.memo import ExcludedLine, MemoLine, MemoMessage, adjustment_cents
+from recoup.core.domain.messages import Terms
+from recoup.core.domain.money import format_money
 
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _HEADINGS = ("Claim", "Part", "Repaired", "Parts", "Share", "Labour", "Share", "Recovers")

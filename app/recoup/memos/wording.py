@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from recoup.bundled import bundled
+from recoup.core.domain.money import format_money
 from recoup.core.errors import SetupError
-from recoup.core.money import format_money
 from recoup.memos.records import Decided
+from recoup.runtime.bundled import bundled
 
 PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
 

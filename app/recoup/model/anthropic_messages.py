@@ -10,14 +10,14 @@ import orjson
 from anthropic.types import TextBlockParam
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Request
 
-from recoup.core.reading import Tokens
+from recoup.core.domain.reading import Tokens
 from recoup.model import responses
 from recoup.model.endpoint import find_endpoint, http_client
 from recoup.model.exchange import Exchange
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Unsupported
 from recoup.model.responses import dig, token_count
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 
 class AnthropicMessages:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from recoup.core.masking import mask
-from recoup.core.reading import Proposal
+from recoup.core.domain.reading import Proposal
+from recoup.core.findings.masking import mask
 from recoup.model.exchange import MAX_STRAY_ANSWERS, Answer, encodable
 
 # A full call and its reply fit a local model's context of 4,096 tokens.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Protocol
 
-from recoup.core.spend import Days, Entry, Stamp
+from recoup.core.domain.spend import Days, Entry, Stamp
 from recoup.model.provider import Withheld
 
 READ_BACK_TIMEOUT_S = 10

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import httpx2
 
 from recoup.core.errors import SetupError
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 CONNECT_TIMEOUT_S = 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

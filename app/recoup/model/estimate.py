@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from recoup.core.reading import Tokens
+from recoup.core.domain.reading import Tokens
 from recoup.model.exchange import compact_json
 from recoup.model.prompt import Prompt
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, get_args
 
 import orjson
 
-from recoup.core.reading import MAX_QUOTE_CHARS
-from recoup.core.vocabulary import ProposedClass
+from recoup.core.domain.reading import MAX_QUOTE_CHARS
+from recoup.core.domain.vocabulary import ProposedClass
 
 MAX_ANSWERS_PER_FINDING = 2  # enough for the guard to see a contradiction
 MAX_STRAY_ANSWERS = 4

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import orjson
 
+from recoup.core.domain.spend import Entry, parse_entry
 from recoup.core.errors import SetupError
-from recoup.core.spend import Entry, parse_entry
 from recoup.model.budget import UNCHECKED
 from recoup.model.provider import Withheld
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -9,15 +9,15 @@ from datetime import datetime
 import orjson
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from recoup.core.alerts import general_alert
-from recoup.core.spend import Entry, parse_entry
+from recoup.core.domain.spend import Entry, parse_entry
+from recoup.core.packets.alerts import general_alert
 from recoup.kafka.clients import open_consumer, unreachable
 from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.kafka.reading import STALL_TIMEOUT_S
 from recoup.kafka.topics import topic_name
-from recoup.metrics import Metrics
 from recoup.model.budget import Budget
-from recoup.settings import Settings
+from recoup.runtime.metrics import Metrics
+from recoup.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

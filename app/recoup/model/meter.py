@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from recoup.core.domain.messages import TokenCounts
+from recoup.core.domain.packet import Packet
+from recoup.core.domain.reading import Tier, Tokens
+from recoup.core.domain.spend import GuardResult, RateUsed, Reason, Stamp
 from recoup.core.errors import SetupError
-from recoup.core.guard import screen
-from recoup.core.messages import TokenCounts
-from recoup.core.outlook import Outlook
-from recoup.core.packet import Packet
-from recoup.core.reading import Tier, Tokens
-from recoup.core.spend import GuardResult, RateUsed, Reason, Stamp
+from recoup.core.findings.guard import screen
+from recoup.core.model_use.outlook import Outlook
 from recoup.model.batching import Plan, proposals
 from recoup.model.budget import Budget
 from recoup.model.estimate import expected_tokens, worst_case_tokens
 from recoup.model.prices import Rate
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Permit, SpendObserver
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 
 class Subject(NamedTuple):
@@ -62,7 +62,7 @@ class Purpose(NamedTuple):
     changed_answer: bool
 
 
-class Till(NamedTuple):
+class SpendRecorder(NamedTuple):
     """Prices and books one model's attempts, whatever they ask."""
 
     tariff: Tariff
@@ -112,16 +112,16 @@ class PacketMeter:
     """For one packet's calls to one tier. `reasons` says, by line, why that tier is asked."""
 
     subject: Subject
-    till: Till
+    recorder: SpendRecorder
     plan: Plan
     reasons: Mapping[int, Reason]
     spent_micro_usd: int = field(default=0, init=False)
 
     async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
-        return await self.till.reserve(texts, output_limit)
+        return await self.recorder.reserve(texts, output_limit)
 
     def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
-        tariff, subject = self.till.tariff, self.subject
+        tariff, subject = self.recorder.tariff, self.subject
         lines = sorted({line for text in texts for line in self._lines_of[text]})
         asked = self.plan._replace(pieces={line: self.plan.pieces[line] for line in lines})
         screened = screen(proposals(asked, attempt.answers), subject.packet.lines, subject.confidence_floor)
@@ -134,7 +134,7 @@ class PacketMeter:
             packet_sha256=subject.sha256,
             changed_answer=bool(screened.accepted) and subject.outlook.take(screened.accepted),
         )
-        self.spent_micro_usd += self.till.record(purpose, permit, attempt, seconds)
+        self.spent_micro_usd += self.recorder.record(purpose, permit, attempt, seconds)
 
     @cached_property
     def _lines_of(self) -> Mapping[str, list[int]]:

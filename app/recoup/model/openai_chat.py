@@ -11,14 +11,14 @@ import orjson
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming as Request
 from openai.types.shared import ReasoningEffort
 
-from recoup.core.reading import Tokens
+from recoup.core.domain.reading import Tokens
 from recoup.model import responses
 from recoup.model.endpoint import find_endpoint, http_client
 from recoup.model.exchange import Exchange
 from recoup.model.prompt import Prompt
 from recoup.model.provider import Attempt, Unsupported
 from recoup.model.responses import dig, token_count
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _LOWEST_FIRST: tuple[ReasoningEffort, ...] = ("none", "minimal", "low")
 _ABOUT_THE_VALUE = re.compile(r"\b(?:none|minimal|low)\b|(?:unsupported|invalid).value")

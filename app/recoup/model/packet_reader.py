@@ -3,29 +3,29 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from recoup.core.domain.packet import Packet
+from recoup.core.domain.reading import Proposal, Reading, Tier, Tokens, total_tokens
+from recoup.core.domain.spend import Reason
+from recoup.core.domain.vocabulary import ReadingStatus
 from recoup.core.errors import SetupError
-from recoup.core.figure import compute_figure
-from recoup.core.guard import screen
-from recoup.core.outlook import Outlook
-from recoup.core.packet import Packet
-from recoup.core.policy import Policy
-from recoup.core.reading import Proposal, Reading, Tier, Tokens, total_tokens
-from recoup.core.routing import Route, may_send, route
-from recoup.core.spend import Reason
-from recoup.core.tiers import escalations, merge
-from recoup.core.vocabulary import ReadingStatus
+from recoup.core.findings.guard import screen
+from recoup.core.model_use.outlook import Outlook
+from recoup.core.model_use.routing import Route, may_send, route
+from recoup.core.model_use.tiers import escalations, merge
+from recoup.core.rules.figure import compute_figure
+from recoup.core.rules.policy import Policy
 from recoup.model.batching import TOO_LONG, plan_calls, proposals
 from recoup.model.breaker import Breaker
 from recoup.model.budget import Budget
 from recoup.model.cache import AnswerCache
-from recoup.model.meter import PacketMeter, Subject, Tariff, Till, required_rate
+from recoup.model.meter import PacketMeter, SpendRecorder, Subject, Tariff, required_rate
 from recoup.model.prices import load_prices
 from recoup.model.prompt import load_prompt
 from recoup.model.provider import SpendObserver
 from recoup.model.reader import FindingReader, Job, open_provider
 from recoup.model.slots import Slots
 from recoup.model.tier import ModelTier
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 RESTRICTED = "the policy restricts this supplier"
 
@@ -138,7 +138,9 @@ class PacketReader:
         model = tier.reader.model
         plan = plan_calls({line: subject.packet.lines[line].finding for line in reasons})
         tariff = Tariff(name, model, self._prompt, self._prices.get(model))
-        job.meter = meter = PacketMeter(subject, Till(tariff, self.budget, self._observer), plan, reasons)
+        job.meter = meter = PacketMeter(
+            subject, SpendRecorder(tariff, self.budget, self._observer), plan, reasons
+        )
         heard = await tier.ask(plan, job)
         if self._observer:
             self._observer.model_cache_hits(model, heard.reused)

@@ -10,9 +10,9 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StringConstraints, ValidationError
 from pydantic_core import ErrorDetails
 
-from recoup.bundled import bundled
+from recoup.core.domain.reading import Tokens
 from recoup.core.errors import SetupError
-from recoup.core.reading import Tokens
+from recoup.runtime.bundled import bundled
 
 _MILLION = 1_000_000
 _MICRO = Decimal("0.000001")

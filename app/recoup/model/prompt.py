@@ -3,9 +3,9 @@
 import tomllib
 from typing import NamedTuple
 
-from recoup.bundled import bundled
 from recoup.core.errors import SetupError
 from recoup.model.exchange import READINGS, Exchange, compact_json, question
+from recoup.runtime.bundled import bundled
 
 
 class Prompt(NamedTuple):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from recoup.core.reading import Tokens
-from recoup.core.spend import Reason, Stamp
+from recoup.core.domain.reading import Tokens
+from recoup.core.domain.spend import Reason, Stamp
 from recoup.model.exchange import Answer
 
 # A closed list, because it labels a metric.

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
-from recoup.core.reading import Tokens, total_tokens
+from recoup.core.domain.reading import Tokens, total_tokens
 from recoup.model.breaker import Breaker
 from recoup.model.exchange import Answer
 from recoup.model.prompt import Prompt
 from recoup.model.provider import ANSWERED, Attempt, Meter, ModelObserver, Provider, Unsupported, Withheld
 from recoup.model.slots import Slots
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 RETRY_WAITS_S = (0.25, 0.5, 1.0)
 _WORTH_RETRYING = ("unreachable", "rate_limited", "server_error")

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 
-from recoup.core.reading import Tokens
+from recoup.core.domain.reading import Tokens
 from recoup.model.exchange import Exchange, Nonsense
 from recoup.model.provider import Attempt, CallResult
 

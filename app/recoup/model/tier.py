@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from recoup.core.guard import fault_in
-from recoup.core.reading import Proposal
+from recoup.core.domain.reading import Proposal
+from recoup.core.findings.guard import fault_in
 from recoup.model.batching import Plan, pack_calls
 from recoup.model.cache import AnswerCache
 from recoup.model.exchange import Answer
 from recoup.model.provider import ANSWERED, Attempt
 from recoup.model.reader import FindingReader, Job
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 
 class Heard(NamedTuple):

@@ -14,8 +14,8 @@ from recoup.kafka.plan import Plan, make_plan
 from recoup.kafka.topics import create_topics, default_topic, topic_name
 from recoup.model.prices import load_prices
 from recoup.operations.doctor_model import try_models
-from recoup.rulebook import load_policy
-from recoup.settings import (
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import (
     DEFAULTS,
     SECURITY_FIELDS,
     Settings,

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import orjson
 
-from recoup.core.case import Position, Submitted
+from recoup.core.domain.reading import Tokens
 from recoup.core.errors import SetupError
-from recoup.core.reading import Tokens
-from recoup.metrics import Metrics
+from recoup.core.packets.case import Position, Submitted
+from recoup.intake.events import parse
+from recoup.model.pipeline import Pipeline
 from recoup.model.prices import load_prices
-from recoup.pipeline import Pipeline, parse
-from recoup.rulebook import load_policy
-from recoup.settings import Settings
+from recoup.runtime.metrics import Metrics
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import Settings
 
 _LINE = {
     "claim": "DOCTOR-1",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, TypedDict
 
-from recoup.core.desk import PacketKey
-from recoup.core.messages import Decision
-from recoup.core.names import fold
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.names import fold
+from recoup.core.packets.decider import PacketKey
 
 
 class Standing(TypedDict):

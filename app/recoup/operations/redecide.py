@@ -12,18 +12,19 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import CoordinatorNotAvailableError
 
+from recoup.core.domain.messages import Decision
 from recoup.core.errors import SetupError
-from recoup.core.events import Redecide
-from recoup.core.messages import Decision
-from recoup.core.policy import Policy
-from recoup.core.stored import pack_event, unpack
-from recoup.core.turn import OUTBOX, PROGRESS, Progress, Turn, unsent_outputs
+from recoup.core.packets.codec import pack_event
+from recoup.core.packets.events import Redecide
+from recoup.core.packets.transaction import OUTBOX, PROGRESS, Progress, Transaction, unsent_outputs
+from recoup.core.rules.policy import Policy
+from recoup.core.store.records import unpack
 from recoup.kafka.clients import open_admin, open_consumer, open_producer, unreachable
 from recoup.kafka.topics import ensure_topics, existing_topics, topic_name
 from recoup.kafka.writing import ACK_TIMEOUT_S
 from recoup.operations.moves import Moves
 from recoup.operations.snapshot import Snapshot, restored
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from recoup.worker.changelog import is_valid
 
 _PROGRESS_KEY, _OUTBOX_KEY = orjson.dumps(PROGRESS), orjson.dumps(OUTBOX)
@@ -63,15 +64,17 @@ async def rehearse(settings: Settings, policy: Policy, on_progress: OnProgress) 
 
 
 async def _rehearse_partition(snapshot: Snapshot, policy: Policy, moves: Moves) -> None:
-    """As a worker would: what is on the agenda, then the request, then all that it causes."""
-    requested, has_agenda = False, True
-    while has_agenda or not requested:
-        turn = Turn(snapshot.lookup, policy)
-        if turn.work_agenda() and not requested:
-            turn.take_event(turn.progress["next_case_offset"], Redecide("dry-run", policy.sha256))
+    """As a worker would: what is on the queue, then the request, then all that it causes."""
+    requested, has_queue = False, True
+    while has_queue or not requested:
+        transaction = Transaction(snapshot.lookup, policy)
+        if transaction.work_queue() and not requested:
+            transaction.take_event(
+                transaction.progress["next_case_offset"], Redecide("dry-run", policy.sha256)
+            )
             requested = True
-        has_agenda = turn.has_agenda
-        commit = turn.close()
+        has_queue = transaction.has_queue
+        commit = transaction.close()
         snapshot.apply(commit.writes)
         for issued in commit.issued:
             moves.note(issued.decision)
@@ -120,7 +123,7 @@ class _Watch:
                     self._report.moves.note(decision)
 
     def _read_progress(self, progress: Progress, offset: int) -> None:
-        # By offset, not by id: someone else's request may replace the receipt within the same turn.
+        # By offset, not by id: someone else's request may replace the receipt within the same transaction.
         receipt = progress["redecide"]
         if receipt is None or progress["next_case_offset"] <= self._request_offset:
             return

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aiokafka import ConsumerRecord
 
 from recoup.kafka.reading import read_to_end
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _MAX_DIGITS = 19
 

@@ -13,21 +13,21 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from recoup.core.case import Position, Submitted, Withdrawn
-from recoup.core.desk import packet_key
+from recoup.core.domain.packet import MAX_PACKET_BYTES
 from recoup.core.errors import Refusal
-from recoup.core.packet import MAX_PACKET_BYTES
-from recoup.core.policy import Policy
-from recoup.core.register import RegisterRow
-from recoup.core.stored import unpack_case
+from recoup.core.packets.case import Position, Submitted, Withdrawn
+from recoup.core.packets.codec import unpack_case
+from recoup.core.packets.decider import packet_key
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import RegisterRow
+from recoup.intake.events import parse
 from recoup.intake.register import read_register_record
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import write_all
 from recoup.operations.rejections import Rejection
 from recoup.operations.snapshot import stored_values
-from recoup.pipeline import parse
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _INPUTS = ("register", "packets")  # rows first, so that no packet is decided on a row about to change
 _BEFORE_EVERYTHING = Position(-1, -1, -1)

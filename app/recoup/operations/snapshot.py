@@ -8,9 +8,9 @@ from aiokafka import ConsumerRecord
 from rocksdict import Options, Rdict
 
 from recoup.core.errors import SetupError
-from recoup.core.stored import NewerFormat
+from recoup.core.store.records import NewerFormat
 from recoup.kafka.reading import read_to_end
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from recoup.worker.changelog import TablePartition, Writes, is_valid
 
 _BATCH_RECORDS = 2000

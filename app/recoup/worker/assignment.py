@@ -10,7 +10,7 @@ from typing import Any
 from faust.types import StreamT
 
 from recoup.core.errors import SetupError
-from recoup.pipeline import Pipeline
+from recoup.model.pipeline import Pipeline
 from recoup.worker.changelog import Superseded
 from recoup.worker.decide_stage import DecideStage
 from recoup.worker.faust_internals import StreamApp, take_fetches

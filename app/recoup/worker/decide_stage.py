@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 import orjson
 from aiokafka import ConsumerRecord, TopicPartition
 
-from recoup.core.desk import Issued
 from recoup.core.errors import Refusal, SetupError
-from recoup.core.policy import Policy
-from recoup.core.state import State
-from recoup.core.stored import unpack_event
-from recoup.core.turn import OUTBOX, Commit, Turn, load_progress, unsent_outputs
+from recoup.core.packets.codec import unpack_event
+from recoup.core.packets.decider import Issued
+from recoup.core.packets.transaction import OUTBOX, Commit, Transaction, load_progress, unsent_outputs
+from recoup.core.rules.policy import Policy
+from recoup.core.store.state import State
 from recoup.kafka.publisher import Outgoing
 from recoup.worker.changelog import TablePartition
 from recoup.worker.offset_tracker import Fetch
@@ -29,7 +29,7 @@ class _Shard:
     cases: TopicPartition
     table: TablePartition
     waiting: deque[tuple[Fetch, ConsumerRecord]] = field(default_factory=deque)
-    has_agenda: bool = True  # until a turn says otherwise
+    has_queue: bool = True  # until a transaction says otherwise
     outbox_sent: bool = False  # and still stored
 
 
@@ -65,12 +65,12 @@ class DecideStage:
 
     @property
     def has_work(self) -> bool:
-        return any(shard.waiting or shard.has_agenda for shard in self._shards.values())
+        return any(shard.waiting or shard.has_queue for shard in self._shards.values())
 
     @property
     def has_prior_work(self) -> bool:
         """Register rows or re-decisions, which come before any event."""
-        return self._filing_rows or any(shard.has_agenda for shard in self._shards.values())
+        return self._filing_rows or any(shard.has_queue for shard in self._shards.values())
 
     @property
     def register_wait_s(self) -> float:
@@ -121,54 +121,54 @@ class DecideStage:
             work = []
             # Each partition takes every row: one also stops nearly spelt suppliers, which hash elsewhere.
             for shard in self._shards.values():
-                turn = Turn(shard.table.lookup, self._policy)
+                transaction = Transaction(shard.table.lookup, self._policy)
                 for offset, row in rows:
-                    turn.take_row(offset, row)
-                turn.pass_register(next_offset)
-                shard.has_agenda = turn.has_agenda
-                work.append(_Work(shard, turn.close()))
+                    transaction.take_row(offset, row)
+                transaction.pass_register(next_offset)
+                shard.has_queue = transaction.has_queue
+                work.append(_Work(shard, transaction.close()))
                 await asyncio.sleep(0)
             await self._commit(work)
             self._register_offset, self.last_round_at = next_offset, time.monotonic()
         self.caught_up, self._filing_rows = True, False
 
     async def _decide(self) -> None:
-        """A turn for each partition that has work, as far as one request carries."""
+        """A transaction for each partition that has work, as far as one request carries."""
         work, size = [], 0
         for shard in self._rotation:
-            if (shard.waiting or shard.has_agenda) and size < _ROUND_BYTES and not self._stopping:
-                work.append(self._take_turn(shard))
+            if (shard.waiting or shard.has_queue) and size < _ROUND_BYTES and not self._stopping:
+                work.append(self._take_transaction(shard))
                 size += work[-1].commit.size_bytes
                 await asyncio.sleep(0)
         self._rotation.rotate(-1)
         await self._commit(work)
 
-    def _take_turn(self, shard: _Shard) -> _Work:
-        turn = Turn(shard.table.lookup, self._policy)
+    def _take_transaction(self, shard: _Shard) -> _Work:
+        transaction = Transaction(shard.table.lookup, self._policy)
         taken: list[tuple[Fetch, int]] = []
         rejections: list[Outgoing] = []
-        while turn.work_agenda() and shard.waiting:
+        while transaction.work_queue() and shard.waiting:
             fetch, record = shard.waiting.popleft()
             taken.append((fetch, record.offset))
-            rejections += self._take_record(turn, record)
-        shard.has_agenda = turn.has_agenda
-        return _Work(shard, turn.close(), taken, rejections)
+            rejections += self._take_record(transaction, record)
+        shard.has_queue = transaction.has_queue
+        return _Work(shard, transaction.close(), taken, rejections)
 
-    def _take_record(self, turn: Turn, record: ConsumerRecord) -> list[Outgoing]:
+    def _take_record(self, transaction: Transaction, record: ConsumerRecord) -> list[Outgoing]:
         """Returns its rejection, if it is not an event."""
         try:
             event = unpack_event(record.value or b"")
         except ValueError as error:
             return self._outputs.reject(record, Refusal("invalid_event", str(error)))
-        turn.take_event(record.offset, event)
+        transaction.take_event(record.offset, event)
         return []
 
     async def _commit(self, work: list[_Work]) -> None:
         """A crash after any step loses nothing, and at worst repeats outputs byte for byte."""
         publisher = self._outputs.for_decide
 
-        # 1. Append each turn to the changelog as one fenced batch: the new state, the offsets applied and
-        #    the outputs. The local table follows. From here on, whoever recovers it sends those outputs.
+        # 1. Append each transaction to the changelog as one fenced batch: the new state, the offsets
+        #    applied and the outputs. The local table follows. From here on, whoever recovers it sends them.
         async with asyncio.TaskGroup() as appends:
             for each in work:
                 appends.create_task(each.shard.table.commit(each.commit.writes, publisher))

@@ -179,7 +179,7 @@ async def take_fetches(stream: StreamT[Any], within_s: float | None) -> list[Fet
 
 
 class GroupMember:
-    """Faust's client, which lives in a thread so that no long turn delays its heartbeats."""
+    """Faust's client, which lives in a thread so that no long transaction delays its heartbeats."""
 
     def __init__(self, consumer: AIOKafkaConsumer, loop: asyncio.AbstractEventLoop) -> None:
         self._consumer, self._loop = consumer, loop

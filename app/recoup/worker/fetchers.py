@@ -1,7 +1,7 @@
 """Fetches the agents' records on the worker's own event loop, with a consumer for each group of topics.
 
 Faust's consumer lives in a thread, and handing each fetch across costs more than deciding a packet.
-It keeps the heartbeats, the commits and the table's recovery, which must not wait for a long turn.
+It keeps the heartbeats, the commits and the table's recovery, which must not wait for a long transaction.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from recoup.core.errors import SetupError
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import open_consumer
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from recoup.worker.faust_internals import require_fetcher, undecodable
 from recoup.worker.offset_tracker import Partition
 

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 
-from recoup.pipeline import Pipeline
-from recoup.settings import Settings
+from recoup.model.pipeline import Pipeline
+from recoup.runtime.settings import Settings
 from recoup.worker.assignment import Assignment, Assignments
 from recoup.worker.fetchers import fetched_topics
 from recoup.worker.outputs import Outputs

@@ -10,7 +10,7 @@ from recoup.core.errors import SetupError
 from recoup.kafka.identity import new_identity, read_identity
 from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import topic_name
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from recoup.worker.changelog import stamped
 
 

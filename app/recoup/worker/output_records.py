@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import orjson
 from aiokafka import ConsumerRecord
 
-from recoup.core.alerts import general_alert
 from recoup.core.errors import Refusal
-from recoup.core.turn import Output
+from recoup.core.packets.alerts import general_alert
+from recoup.core.packets.transaction import Output
 from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.kafka.topics import topic_name
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 
 _MAX_CAUSE_CHARS = 2000
 # Only a compressed record can be larger than its own topic's limit, and so than this.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from aiokafka import ConsumerRecord
 
 from recoup.core.errors import Refusal
-from recoup.core.events import Origin
-from recoup.core.stored import unpack
-from recoup.core.turn import Output
+from recoup.core.packets.events import Origin
+from recoup.core.packets.transaction import Output
+from recoup.core.store.records import unpack
 from recoup.kafka.publisher import Outgoing, Publisher
-from recoup.metrics import Metrics
+from recoup.runtime.metrics import Metrics
 from recoup.worker.output_records import OutputRecords
 
 log = logging.getLogger(__name__)

@@ -9,15 +9,16 @@ from collections.abc import Callable, Sequence
 
 from aiokafka import ConsumerRecord
 
-from recoup.core.case import Position, Submitted, Withdrawn
-from recoup.core.desk import packet_key
 from recoup.core.errors import Refusal
-from recoup.core.events import Origin, Reviewed, Upheld
-from recoup.core.stored import pack_event
+from recoup.core.packets.case import Position, Submitted, Withdrawn
+from recoup.core.packets.codec import pack_event
+from recoup.core.packets.decider import packet_key
+from recoup.core.packets.events import Origin, Reviewed, Upheld
+from recoup.intake.events import parse
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import read_review, read_verdict
 from recoup.kafka.publisher import Outgoing
-from recoup.pipeline import Pipeline, parse
+from recoup.model.pipeline import Pipeline
 from recoup.worker.offset_tracker import Fetch
 from recoup.worker.outputs import Outputs
 

@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from recoup.core.errors import Refusal
-from recoup.core.register import RegisterRow
+from recoup.core.rules.register import RegisterRow
 from recoup.intake.register import read_register_record
 from recoup.worker.faust_internals import require_fetcher
 

@@ -10,17 +10,17 @@ from contextlib import AsyncExitStack
 from aiokafka.errors import KafkaError
 
 from recoup.core.errors import SetupError
-from recoup.core.policy import Policy
-from recoup.core.stored import NewerFormat
+from recoup.core.rules.policy import Policy
+from recoup.core.store.records import NewerFormat
 from recoup.kafka.catalogue import declared_topics
 from recoup.kafka.clients import open_consumer, open_producer, refusal, require_group
 from recoup.kafka.publisher import Publisher
 from recoup.kafka.topics import ensure_topics, topic_name
-from recoup.metrics import Metrics
 from recoup.model.ledger_topic import keep_ledger
-from recoup.pipeline import Pipeline
-from recoup.probes import Probes, serve
-from recoup.settings import Settings
+from recoup.model.pipeline import Pipeline
+from recoup.runtime.metrics import Metrics
+from recoup.runtime.probes import Probes, serve
+from recoup.runtime.settings import Settings
 from recoup.worker.assignment import Assignments
 from recoup.worker.faust_internals import StreamApp
 from recoup.worker.fetchers import open_fetchers

@@ -14,7 +14,7 @@ from typing import Any
 from faust.types import StreamT, TopicT
 
 from recoup.kafka.clients import connection_options, group_options
-from recoup.settings import Settings
+from recoup.runtime.settings import Settings
 from recoup.worker.assignment import Assignment, Assignments
 from recoup.worker.faust_internals import StateTable, StreamApp
 from recoup.worker.fetchers import FETCH_OPTIONS, fetched_topics

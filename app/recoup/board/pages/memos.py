@@ -13,9 +13,9 @@ from recoup.board.problems import Problem, missing, refused
 from recoup.board.render import address, page, redirect
 from recoup.board.view import lookups, memos
 from recoup.board.view.queue import PAGE_SIZE
+from recoup.core.domain.memo import Verdict, adjustment_cents
+from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal
-from recoup.core.memo import Verdict, adjustment_cents
-from recoup.core.names import fold
 from recoup.intake.reviews import read_verdict
 from recoup.kafka.writing import Plain
 

@@ -9,7 +9,7 @@ from recoup.board.context import BOARD
 from recoup.board.render import page
 from recoup.board.view import totals
 from recoup.board.view.memos import responses
-from recoup.core.memo import MIN_VERDICTS, quality
+from recoup.core.domain.memo import MIN_VERDICTS, quality
 
 
 async def show(request: web.Request) -> web.Response:

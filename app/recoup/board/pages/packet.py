@@ -14,8 +14,8 @@ from recoup.board.render import address, page, redirect
 from recoup.board.reviewing import line_name, proposals_to_accept, read_body, submit
 from recoup.board.view import lookups
 from recoup.board.view.memos import memo_summary
+from recoup.core.domain.messages import Decision
 from recoup.core.errors import Refusal
-from recoup.core.messages import Decision
 
 _MAX_QUOTED_CHARS = 500
 

@@ -18,11 +18,11 @@ from recoup.board.render import address, page, redirect
 from recoup.board.uploads import KEPT_MINUTES, MAX_PACKETS, MAX_UPLOAD_BYTES, Staged, Unusable, Upload, stage
 from recoup.board.view.lookups import current_version, register_rows
 from recoup.board.view.rows import ref_for
-from recoup.core.messages import Decision
-from recoup.core.packet import MAX_REVISION
-from recoup.core.register import RegisterRow
-from recoup.intake.dates import DateOrder
-from recoup.intake.schedule.options import File, Options
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.packet import MAX_REVISION
+from recoup.core.rules.register import RegisterRow
+from recoup.intake.tables.options import File, Options
+from recoup.intake.values.dates import DateOrder
 
 _DATE_ORDERS: dict[str, DateOrder] = {"dmy": "dmy", "mdy": "mdy"}
 _DECIMAL_MARKS: dict[str, Literal[".", ","]] = {".": ".", ",": ","}

@@ -7,12 +7,12 @@ from typing import Any, get_args
 from recoup.board.excerpt import excerpt
 from recoup.board.next_steps import obstacles
 from recoup.board.reviewing import proposals_to_accept
-from recoup.core.alerts import stranded_cents
-from recoup.core.messages import Decision, DecisionLine, Question
-from recoup.core.policy import Policy
-from recoup.core.reviews import can_answer, is_marked_roll_up
-from recoup.core.station import Rule
-from recoup.core.vocabulary import FindingClass
+from recoup.core.domain.messages import Decision, DecisionLine, Question
+from recoup.core.domain.vocabulary import FindingClass
+from recoup.core.packets.alerts import stranded_cents
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.reviews import can_answer, is_marked_roll_up
+from recoup.core.rules.station import Rule
 
 LINES_A_PAGE = 200
 _MAX_LISTED = 100

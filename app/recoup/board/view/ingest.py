@@ -10,10 +10,10 @@ from pydantic import TypeAdapter
 
 from recoup.board.view.lookups import decision_of
 from recoup.board.view.rows import deadline_rows, packet_row, ref_for
+from recoup.core.domain.memo import MemoMessage
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.spend import CallEntry, parse_entry
 from recoup.core.errors import Refusal
-from recoup.core.memo import MemoMessage
-from recoup.core.messages import Decision
-from recoup.core.spend import CallEntry, parse_entry
 from recoup.intake.published import read_published
 from recoup.intake.register import read_register_record
 from recoup.intake.reviews import MAX_RECORD_BYTES, read_verdict

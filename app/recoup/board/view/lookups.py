@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
-from recoup.core.messages import Decision
-from recoup.core.names import fold
-from recoup.core.register import RegisterRow
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.names import fold
+from recoup.core.rules.register import RegisterRow
 
 MAX_LISTED = 100
 

@@ -8,7 +8,7 @@ import orjson
 
 from recoup.board.view.lookups import MAX_LISTED
 from recoup.board.view.queue import PAGE_SIZE
-from recoup.core.memo import MemoMessage, Response, answered_version
+from recoup.core.domain.memo import MemoMessage, Response, answered_version
 
 
 class Answer(NamedTuple):

@@ -6,9 +6,9 @@ from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, get_args
 
 from recoup.board.view.rows import RANKS
+from recoup.core.domain.names import fold
+from recoup.core.domain.vocabulary import Exclusion, QuestionReason
 from recoup.core.errors import Refusal
-from recoup.core.names import fold
-from recoup.core.vocabulary import Exclusion, QuestionReason
 
 PAGE_SIZE = 50
 URGENT_DAYS = 30

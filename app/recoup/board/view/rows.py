@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 
 from recoup.board.next_steps import next_steps
-from recoup.core.messages import Decision
-from recoup.core.money import decimals
-from recoup.core.names import fold
+from recoup.core.domain.messages import Decision
+from recoup.core.domain.money import decimals
+from recoup.core.domain.names import fold
 
 RANKS = {"HOLD": 0, "DRAFT": 1, "NO-MEMO": 2}
 _MAX_STEP_CHARS = 300

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from sqlite3 import Connection, Row
 from typing import NamedTuple, get_args
 
-from recoup.core.vocabulary import Exclusion
+from recoup.core.domain.vocabulary import Exclusion
 
 MAX_SUPPLIERS = 15
 SPEND_DAYS = 14

@@ -1,0 +1,1 @@
+"""Writes the JSON Schemas and the AsyncAPI document from the declarations."""

@@ -1,0 +1,1 @@
+"""What is spoken of: money, names, the packet and each message, declared once."""

@@ -1,0 +1,150 @@
+"""Who holds each claim, so that none is ever inside two current DRAFT decisions.
+
+A charge is also held under a twin key, of its date and amounts, which outlasts a change of part.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from recoup.core.domain.names import fold
+from recoup.core.packets.case import Case
+from recoup.core.packets.redecide_queue import RedecideQueue
+from recoup.core.rules.figure import Figure
+from recoup.core.rules.questions import Rival
+from recoup.core.rules.working import ClaimKey, Working
+from recoup.core.store.paged_list import PagedList, append, load_list
+from recoup.core.store.state import Key, State
+
+_PACKETS_PER_TASK = 64
+_MAX_REMEMBERED = 40_000
+
+
+def twin_key(working: Working) -> ClaimKey:
+    """No folded part starts with a space."""
+    line = working.line
+    return working.key[0], f" {line.repair_date} {line.parts_cents} {line.labour_cents}"
+
+
+def counted_keys(figure: Figure) -> list[ClaimKey]:
+    counted = [working for working in figure.workings if working.counted]
+    keys = [each.key for each in counted] + [twin_key(each) for each in counted if each.is_live]
+    return list(dict.fromkeys(keys))
+
+
+def rivals_by_line(figure: Figure, holders: Mapping[ClaimKey, str]) -> dict[int, Rival]:
+    rivals = {}
+    for working in figure.workings if holders else ():
+        if working.counted and working.key in holders:
+            rivals[working.index] = Rival(holders[working.key])
+        elif working.counted and working.is_live and twin_key(working) in holders:
+            rivals[working.index] = Rival(holders[twin_key(working)], other_part=True)
+    return rivals
+
+
+class _Lists(dict[ClaimKey, PagedList]):
+    """One supplier's, each loaded when it is first asked for."""
+
+    __slots__ = ("_state", "prefix")
+
+    def __init__(self, state: State, supplier: str) -> None:
+        self._state = state
+        self.prefix: Key = ("claim", supplier)  # a paged list's key is this and its claim
+
+    def __missing__(self, claim: ClaimKey) -> PagedList:
+        paged = self[claim] = load_list(self._state, self.prefix + claim)
+        return paged
+
+    def append(self, claim: ClaimKey, packet: str) -> None:
+        if packet not in (paged := self[claim])["items"]:
+            append(self._state, self.prefix + claim, paged, packet)
+
+    def store(self, claims: Iterable[ClaimKey]) -> None:
+        for claim in dict.fromkeys(claims):
+            self._state.put(self.prefix + claim, self[claim])
+
+
+class Claims:
+    """The claims of one supplier, as one of its packets sees them during one decision."""
+
+    def __init__(self, state: State, supplier: str, packet: str) -> None:
+        self._supplier, self._packet = supplier, packet
+        self._lists = _Lists(state, supplier)
+
+    def rivals(self, counted: Iterable[ClaimKey]) -> dict[ClaimKey, str]:
+        """The other packet that holds each of these claims, where one does."""
+        return {
+            claim: holder
+            for claim in counted
+            if (holder := self._lists[claim].get("holder")) and fold(holder) != self._packet
+        }
+
+    def settle(
+        self, case: Case, counted: list[ClaimKey], drafted_as: str | None, queue: RedecideQueue
+    ) -> None:
+        """Take what a DRAFT counts and let go of what is no longer counted. A hold keeps its claims."""
+        was_counted = set(case.counted)
+        newly_counted = [claim for claim in counted if claim not in was_counted]
+        for claim in newly_counted:
+            self._lists.append(claim, self._packet)
+        # An upheld memo may have taken some back.
+        held = {claim for claim in case.holding if self._holds(claim)}
+        kept = (claim for claim in counted if (drafted_as and claim not in case.rivals) or claim in held)
+        holding = list(dict.fromkeys([*kept, *(claim for claim in case.upheld if claim in held)]))
+        changed_hands = sorted(held.symmetric_difference(holding))
+        for claim in changed_hands:
+            if claim in held:
+                del self._lists[claim]["holder"]
+                if case.last and len(case.let_go) < _MAX_REMEMBERED:
+                    case.let_go[claim] = case.last.version
+            elif drafted_as:
+                self._lists[claim]["holder"] = drafted_as
+                _note_late_claim(case, claim)
+        case.counted, case.holding = counted, holding
+        self._lists.store(newly_counted + changed_hands)
+        self._wake_others(changed_hands, queue)
+
+    def uphold(self, case: Case, version: int, packet_id: str, queue: RedecideQueue) -> None:
+        """Hold for good what that version drafted, taking back any claim that was let go since."""
+        since = [claim for claim, last_held in case.let_go.items() if last_held >= version]
+        drafted = [claim for claim in case.holding + since if case.taken_later.get(claim, 0) <= version]
+        taken_back = [claim for claim in drafted if not self._holds(claim)]
+        for claim in taken_back:
+            self._lists[claim]["holder"] = packet_id
+        case.holding = list(dict.fromkeys(case.holding + taken_back))
+        case.upheld = list(dict.fromkeys(case.upheld + drafted))
+        self._lists.store(taken_back)
+        self._wake_others(taken_back, queue)
+
+    def adopt_twins(self, case: Case, figure: Figure, packet_id: str) -> None:
+        """For a case that had none: hold the free twin of each claim that it holds, and on the same terms."""
+        holding, upheld = set(case.holding), set(case.upheld)
+        twins = {twin_key(each): each.key for each in figure.workings if each.is_live and each.key in holding}
+        free = [twin for twin in twins if "holder" not in self._lists[twin]]
+        for twin in free:
+            self._lists.append(twin, self._packet)
+            self._lists[twin]["holder"] = packet_id
+        case.holding += free
+        case.counted += [] if case.standing_withdrawal() else free
+        case.upheld += [twin for twin in free if twins[twin] in upheld]
+        self._lists.store(free)
+
+    def _holds(self, claim: ClaimKey) -> bool:
+        return fold(self._lists[claim].get("holder", "")) == self._packet
+
+    def _wake_others(self, changed_hands: list[ClaimKey], queue: RedecideQueue) -> None:
+        others: dict[str, None] = {}
+        for claim in changed_hands:
+            paged = self._lists[claim]
+            if paged["pages"]:
+                queue.add_list(self._supplier, self._lists.prefix + claim)
+            elif paged["items"] != [self._packet]:
+                others.update(dict.fromkeys(paged["items"]))
+        waiting = [packet for packet in others if packet != self._packet]
+        for start in range(0, len(waiting), _PACKETS_PER_TASK):
+            queue.add_packets(self._supplier, waiting[start : start + _PACKETS_PER_TASK])
+
+
+def _note_late_claim(case: Case, claim: ClaimKey) -> None:
+    """So that upholding an earlier draft does not keep a claim that it never had."""
+    last = case.last
+    if last and last.drafted_version and claim not in case.let_go and len(case.taken_later) < _MAX_REMEMBERED:
+        case.taken_later[claim] = last.version + 1

@@ -1,0 +1,240 @@
+"""The decide step: an event and the state in, new versions and state out.
+
+The worker, `recoup check` and the fault simulation all run this one class.
+"""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import orjson
+
+from recoup.core.domain.messages import Alert, Decision
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import Packet, Withdrawal
+from recoup.core.errors import Refusal
+from recoup.core.packets.alerts import alerts_for, ignored_alert
+from recoup.core.packets.case import Case, Position, Submitted, Withdrawn
+from recoup.core.packets.claims import Claims, counted_keys, rivals_by_line
+from recoup.core.packets.codec import pack_case, unpack_case
+from recoup.core.packets.events import Reviewed, Upheld
+from recoup.core.packets.headline import Headline, headline_of
+from recoup.core.packets.redecide_queue import RedecideQueue, Visit
+from recoup.core.packets.versions import next_version
+from recoup.core.rules.answer import Circumstances, answer, withdrawn_answer
+from recoup.core.rules.figure import Figure, compute_figure
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import Register, RegisterRow
+from recoup.core.rules.reviews import admit, make_room
+from recoup.core.rules.rulings import rulings_of
+from recoup.core.rules.working import ClaimKey
+from recoup.core.store.paged_list import append_to
+from recoup.core.store.state import State
+
+PacketKey = tuple[str, str]  # folded supplier and packet id
+
+
+class Issued(NamedTuple):
+    """Holds the decision as bytes: hundreds wait for one commit, and as objects they crowd the cache."""
+
+    key: PacketKey
+    headline: Headline
+    record: bytes  # the decision as it is published
+    alerts: list[Alert]
+    cause: Position | None  # the packet record that caused it, if one did
+
+    @property
+    def decision(self) -> Decision:
+        """Parsed at each use."""
+        decision: Decision = orjson.loads(self.record)
+        return decision
+
+
+class Ignored(NamedTuple):
+    key: PacketKey
+    alert: Alert
+
+
+class _Answer(NamedTuple):
+    decision: Decision
+    counted: list[ClaimKey]
+    rivals: dict[ClaimKey, str]
+
+
+def packet_key(event: Submitted | Withdrawn | Reviewed | Upheld) -> PacketKey:
+    named: Packet | Withdrawal | Reviewed | Upheld
+    match event:
+        case Submitted():
+            named = event.packet
+        case Withdrawn():
+            named = event.withdrawal
+        case _:
+            named = event
+    return fold(named.supplier), fold(named.packet_id)
+
+
+class Decider:
+    def __init__(self, state: State, queue: RedecideQueue, policy: Policy) -> None:
+        self._state, self._queue, self._policy = state, queue, policy
+        self._queued_suppliers: set[str] = set()
+        self._register = Register(state)
+
+    def file_row(self, row: RegisterRow) -> None:
+        """Store a register row and queue the packets that it may touch."""
+        if not self._register.file(row):
+            return
+        for supplier in self._register.suppliers_like(row.supplier):
+            if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
+                continue
+            if row.packet_id:
+                self._queue.add_packets(supplier, [fold(row.packet_id)])
+            else:
+                self._queued_suppliers.add(supplier)
+                self._queue.add_list(supplier, ("packets", supplier))
+
+    def receive(self, event: Submitted | Withdrawn) -> Issued | Ignored | None:
+        key = packet_key(event)
+        stored = self._state.read(("case", *key))
+        case = self._load(key, stored) if stored else self._open_case(key)
+        before = stored and _evidence(case)
+        if isinstance(event, Submitted):
+            self._register.note_supplier(event.packet.supplier)
+            case.submit(event, self._policy)
+        else:
+            case.withdraw(event)
+        # A repeat or a replay is not a reason to apply a newer policy: `redecide` is.
+        is_repeat = before and before == _evidence(case)
+        issued = None if is_repeat else self._decide(key, case, event.position)
+        self._save(key, case, stored)
+        if issued is None and case.last and (what := case.overruled(event)):
+            named = event.packet if isinstance(event, Submitted) else event.withdrawal
+            origin = event.position[:], event.sha256
+            return Ignored(key, ignored_alert(named.supplier, named.packet_id, origin, what, case.last))
+        return issued
+
+    def review(self, event: Reviewed) -> Issued | None:
+        """Raises Refusal, having changed nothing but the note that this record has been seen."""
+        key, origin = packet_key(event), event.origin
+        case, stored = self._known_case(event)
+        if origin.offset < case.next_review_offset:
+            return None
+        case.next_review_offset = origin.offset + 1
+        try:
+            assert case.last
+            current = self._answer(case, Claims(self._state, *key)).decision
+            current["decision_id"], current["version"] = case.last.decision_id, case.last.version
+            review_id = hashlib.sha256(orjson.dumps(origin[:])).hexdigest()[:32]
+            reviewed_at = datetime.fromtimestamp(origin.append_time_ms // 1000, UTC).isoformat()
+            case.reviews = [*make_room(case.reviews), admit(event.request, current, review_id, reviewed_at)]
+            return self._decide(key, case, None)
+        finally:
+            self._save(key, case, stored)
+
+    def uphold(self, event: Upheld) -> None:
+        """Raises Refusal. A verdict is no part of a decision: it only fixes who holds the claims."""
+        key = packet_key(event)
+        case, stored = self._known_case(event)
+        if case.last is None or case.last.drafted_cents is None or case.current is None:
+            raise Refusal("invalid_verdict", f"{event.packet_id} has never been a DRAFT, so it has no memo")
+        version = event.version or case.last.drafted_version
+        Claims(self._state, *key).uphold(case, version, case.current.packet.packet_id, self._queue)
+        self._save(key, case, stored)
+
+    def _known_case(self, event: Reviewed | Upheld) -> tuple[Case, bytes]:
+        stored = self._state.read(("case", *packet_key(event)))
+        if stored is None:
+            raise Refusal("unknown_packet", f"{event.supplier} has no packet {event.packet_id}")
+        return self._load(packet_key(event), stored), stored
+
+    def work(self) -> Issued | None:
+        """One step of the queue, which must not be empty."""
+        self._queued_suppliers.clear()  # a sweep that has begun does not cover a later row
+        visit = self._queue.advance()
+        if visit is None:
+            return None
+        key = visit.supplier, visit.packet
+        stored = self._state.read(("case", *key))
+        if stored is None:
+            return None
+        case = self._load(key, stored)
+        if not self._is_touched(visit, case):
+            return None
+        issued = self._decide(key, case, None)
+        self._save(key, case, stored)
+        return issued
+
+    def _is_touched(self, visit: Visit, case: Case) -> bool:
+        if case.current is None or case.last is None or case.standing_withdrawal():
+            return False
+        return (
+            visit.forced
+            or self._register.standing(case.current.packet).state != case.last.facts["register"]
+            or Claims(self._state, visit.supplier, visit.packet).rivals(case.counted) != case.rivals
+        )
+
+    def _decide(self, key: PacketKey, case: Case, cause: Position | None) -> Issued | None:
+        claims = Claims(self._state, *key)
+        decision, counted, case.rivals = self._answer(case, claims)
+        case.reviews = decision["reviews"] or case.reviews
+        drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
+        claims.settle(case, counted, drafted_as, self._queue)
+        superseded = case.last
+        summary = next_version(decision, superseded)
+        if summary is None:
+            return None
+        case.last = summary
+        return Issued(
+            key, headline_of(decision), orjson.dumps(decision), alerts_for(decision, superseded), cause
+        )
+
+    def _answer(self, case: Case, claims: Claims) -> _Answer:
+        current, policy = case.current, self._policy
+        if withdrawn := case.standing_withdrawal():
+            supplier, packet_id, named = withdrawn.withdrawal
+            packet = current.packet if current else None
+            if packet:
+                supplier, packet_id = packet.supplier, packet.packet_id
+            revision = max(named or 0, packet.revision if packet else 0)
+            decision = withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy)
+            return _Answer(decision, [], {})
+        assert current, "a case with no packet is always withdrawn"
+        figure = self._figure(case, current)
+        counted = counted_keys(figure)
+        holders = claims.rivals(counted)
+        standing = self._register.standing(current.packet)
+        around = Circumstances(standing, current.reading, rivals_by_line(figure, holders), case.dropped())
+        return _Answer(answer(current.packet, current.sha256, figure, around, policy), counted, holders)
+
+    def _figure(self, case: Case, current: Submitted) -> Figure:
+        rulings = rulings_of(case.reviews, current.packet.lines, current.sha256)
+        return compute_figure(current.packet, self._policy, rulings, current.arrived)
+
+    def _open_case(self, key: PacketKey) -> Case:
+        supplier, packet = key
+        if self._state.read(("packets", supplier)) is None:
+            append_to(self._state, ("suppliers",), supplier)
+        append_to(self._state, ("packets", supplier), packet)
+        return Case()
+
+    def _load(self, key: PacketKey, stored: bytes) -> Case:
+        case = unpack_case(stored)
+        if case.unindexed and (current := case.current):
+            self._register.note_supplier(current.packet.supplier)
+            Claims(self._state, *key).adopt_twins(case, self._figure(case, current), current.packet.packet_id)
+            case.unindexed = False
+            self._save(key, case, stored)
+        return case
+
+    def _save(self, key: PacketKey, case: Case, stored: bytes | None) -> None:
+        record = pack_case(case)
+        if record != stored:
+            self._state.write(("case", *key), record)
+
+
+def _evidence(case: Case) -> object:
+    if (current := case.current) is None:
+        return case.standing_withdrawal(), None
+    days = (day for line in current.packet.lines for day in (line.repair_date, line.notified_date) if day)
+    arrived = current.arrived
+    ahead = sum(day > arrived for day in days)  # the same bytes, sent on a later day, may have fewer
+    return case.standing_withdrawal(), current.sha256, current.reading, case.dropped(), ahead

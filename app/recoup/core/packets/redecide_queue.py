@@ -1,0 +1,71 @@
+"""The packets waiting to be looked at again.
+
+One register row can touch more packets than one commit can carry, so the queue is stored and is
+worked a packet at a time. A crash between any two leaves the rest on it.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypedDict
+
+from recoup.core.store.paged_list import list_page
+from recoup.core.store.state import Key, State
+
+_SUPPLIERS: Key = ("suppliers",)
+
+
+class Visit(NamedTuple):
+    supplier: str
+    packet: str
+    forced: bool  # decide it even if its register state and its rivals are as they were
+
+
+class _Task(TypedDict):
+    supplier: str | None  # None: the items are suppliers
+    items: list[str]
+    roll: Key | None  # the paged list that more items come from
+    page: int
+    forced: bool
+
+
+class RedecideQueue:
+    """Tasks `head` up to `tail`. The owner stores those two numbers."""
+
+    def __init__(self, state: State, head: int, tail: int) -> None:
+        self._state, self.head, self.tail = state, head, tail
+
+    def __len__(self) -> int:
+        return self.tail - self.head
+
+    def add_packets(self, supplier: str, packets: Iterable[str]) -> None:
+        self._push({"supplier": supplier, "items": list(packets), "roll": None, "page": 0, "forced": False})
+
+    def add_list(self, supplier: str | None, paged: Key, forced: bool = False) -> None:
+        self._push({"supplier": supplier, "items": [], "roll": paged, "page": 0, "forced": forced})
+
+    def add_everything(self, forced: bool) -> None:
+        self.add_list(None, _SUPPLIERS, forced)
+
+    def advance(self) -> Visit | None:
+        """One bounded step, which may only turn a page."""
+        key = ("agenda", self.head)
+        task: _Task = self._state.get(key)
+        if not task["items"] and task["roll"]:
+            task["items"], more = list_page(self._state, task["roll"], task["page"])
+            task["page"] += 1
+            task["roll"] = task["roll"] if more else None
+        item = task["items"].pop(0) if task["items"] else None
+        if task["items"] or task["roll"]:
+            self._state.put(key, task)
+        else:
+            self._state.delete(key)
+            self.head += 1
+        if item is None:
+            return None
+        if task["supplier"] is None:
+            self.add_list(item, ("packets", item), task["forced"])
+            return None
+        return Visit(task["supplier"], item, task["forced"])
+
+    def _push(self, task: _Task) -> None:
+        self._state.put(("agenda", self.tail), task)
+        self.tail += 1

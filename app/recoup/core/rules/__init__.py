@@ -1,0 +1,1 @@
+"""From a packet and its circumstances to an answer. Start at answer.py."""

@@ -1,0 +1,1 @@
+"""One partition's table, and the form of its records."""

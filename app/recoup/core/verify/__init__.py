@@ -1,0 +1,1 @@
+"""Checks published decisions against their sources. Start at verifier.py."""

@@ -1,0 +1,1 @@
+"""The local broker and the sample data."""

@@ -1,0 +1,161 @@
+"""A JSON packet or withdrawal, with each claim line's place in the text as it was sent."""
+
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from typing import Any
+
+from recoup.core.domain.kinds import Kind, declared
+from recoup.core.domain.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place, Withdrawal
+from recoup.core.errors import Refusal
+from recoup.intake.json import shapes
+from recoup.intake.json.kinds import build
+from recoup.intake.json.objects import validate
+from recoup.intake.json.text import Parser, Path, Span, line_counter
+from recoup.intake.json.unread import Own, unread_members
+from recoup.intake.tables.unread import Unread, phrases
+from recoup.intake.values.currencies import mixed_currencies
+from recoup.intake.values.dates import read_date, settle_order
+
+_SHAPES = (
+    shapes.PacketInput,
+    shapes.WithdrawalInput,
+    shapes.PeriodInput,
+    shapes.AgreementInput,
+    shapes.ClaimLineInput,
+    shapes.CreditInput,
+    shapes.SourceInput,
+    shapes.ReaderWarningInput,
+)
+_KEYS = [key for shape in _SHAPES for key in shape.__annotations__]
+_PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
+# Walking these finds the places to cite, and stops at the limit on lines.
+_WALKED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",), ("credits",)})
+_KNOWN: dict[Path, tuple[str, Set[str]]] = {
+    (): ("packet", shapes.PacketInput.__annotations__.keys() | {"withdrawn"}),
+    ("agreement",): ("agreement", shapes.AgreementInput.__annotations__.keys()),
+    ("lines",): ("line", shapes.ClaimLineInput.__annotations__.keys()),
+    ("credits",): ("credit", shapes.CreditInput.__annotations__.keys()),
+}
+_DATE_KEYS = ["from", "to"] + [
+    field.name
+    for field in declared(Agreement) + declared(ClaimLine)
+    if field.kind in (Kind.DAY, Kind.EVENT_DAY)
+]
+
+
+def read_json_packet(text: str) -> Packet | Withdrawal:
+    if text.lstrip().startswith("["):
+        raise Refusal("not_a_packet", "this is a JSON array; send each packet as its own record", 1)
+    value, spans = _PARSER.parse(text, _WALKED.__contains__)
+
+    def line_of(path: Path) -> int:
+        return _PARSER.line_of(text, path)
+
+    if not isinstance(value, dict):
+        raise Refusal("not_a_packet", "this JSON is not an object; send each packet as its own record", 1)
+    if (withdrawn := value.get("withdrawn")) is not None and withdrawn is not False:
+        withdrawal: Withdrawal = build(Withdrawal, validate(shapes.WithdrawalInput, value, line_of))
+        return withdrawal
+    try:
+        valid = validate(shapes.PacketInput, value, line_of)
+    except Refusal as refusal:
+        if refusal.reason != "invalid_date":
+            raise
+        _settle_dates(value)
+        valid = validate(shapes.PacketInput, value, line_of)
+    packet = _to_packet(valid, text, spans)
+    _check_consistent(packet, valid, text)
+    return packet._replace(unread_terms=packet.unread_terms + tuple(phrases(_unread(packet, value))))
+
+
+def _settle_dates(value: dict[str, Any]) -> None:
+    """Read in place the dates that only the packet's other dates make clear."""
+    lines = value.get("lines")
+    holders = [value.get("period"), value.get("agreement"), *(lines if isinstance(lines, list) else ())]
+    cells = [
+        (holder, key)
+        for holder in holders
+        if isinstance(holder, dict)
+        for key in _DATE_KEYS
+        if isinstance(holder.get(key), str)
+    ]
+    order = settle_order(holder[key] for holder, key in cells)
+    for holder, key in cells:
+        with suppress(Refusal):  # validation reports it, with its line
+            holder[key] = read_date(holder[key], key, order)
+
+
+def _check_consistent(packet: Packet, valid: dict[str, Any], text: str) -> None:
+    terms, period = packet.agreement, packet.period
+    if terms and terms.effective_to < terms.effective_from:
+        cause = (
+            f"effective_to {terms.effective_to} is before effective_from {terms.effective_from}; correct it"
+        )
+        raise Refusal("invalid_date", cause, _PARSER.line_of(text, ("agreement", "effective_to")))
+    if period and period.last < period.first:
+        cause = f"the period ends on {period.last}, before it starts on {period.first}; correct it"
+        raise Refusal("invalid_date", cause, _PARSER.line_of(text, ("period", "to")))
+    for path, members in _objects(valid):
+        if (currency := members.get("currency")) and currency != packet.currency:
+            raise mixed_currencies([packet.currency, currency], _PARSER.line_of(text, (*path, "currency")))
+
+
+def _unread(packet: Packet, sent: dict[str, Any]) -> Iterator[Unread]:
+    for path, members in _objects(sent):
+        where, known = _KNOWN[path[:1]]
+        if others := members.keys() - known:
+            amounts = [members[name] for name in ("parts_cents", "labour_cents", "cents") if name in members]
+            if not path:
+                amounts = [sum(line.parts_cents for line in packet.lines)]
+                amounts.append(sum(line.labour_cents for line in packet.lines))
+            is_credit = where == "credit" or sum(amounts) < 0
+            own = Own(packet.currency, {*amounts, sum(amounts)}, "CR" if is_credit else "DR")
+            yield from unread_members(where, {name: members[name] for name in others}, own)
+
+
+def _objects(packet: dict[str, Any]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    yield (), packet
+    yield ("agreement",), packet["agreement"] or {}
+    for name in ("lines", "credits"):
+        yield from (((name, index), each) for index, each in enumerate(packet[name]))
+
+
+def _to_packet(valid: dict[str, Any], text: str, spans: dict[Path, Span]) -> Packet:
+    counter = line_counter(text)
+
+    def place(members: dict[str, Any], *path: str | int) -> Place:
+        if source := members.get("source"):
+            return Place(**source)
+        start, end = spans[path]
+        return Place(text[start:end], start, end, counter.at(start))
+
+    terms, period = valid["agreement"], valid.get("period")
+    agreement = terms and build(Agreement, terms, labour_term=place(terms, "agreement", "labour_recoverable"))
+    lines = [build(ClaimLine, each, place=place(each, "lines", at)) for at, each in enumerate(valid["lines"])]
+    packet: Packet = build(
+        Packet,
+        valid,
+        period=period and Period(period["from"], period["to"]),
+        agreement=agreement,
+        lines=tuple(lines),
+        credits=tuple([build(Credit, each) for each in valid["credits"]]),
+        oddities=_small_share(agreement) + _reader_warnings(valid),
+        unread_terms=tuple(valid.get("unread_terms", ())),
+    )
+    return packet
+
+
+def _reader_warnings(valid: dict[str, Any]) -> tuple[Oddity, ...]:
+    lines = range(len(valid["lines"]))
+    return tuple(
+        Oddity(each["reason"], each["message"], each["line"] if each.get("line", -1) in lines else None)
+        for each in valid.get("reader_warnings", ())
+    )
+
+
+def _small_share(terms: Agreement | None) -> tuple[Oddity, ...]:
+    if terms and 0 < terms.share_pct < 1:
+        return (
+            Oddity("small_share", f"share_pct {terms.share_pct} was read as a percentage, not a fraction."),
+        )
+    return ()

@@ -1,0 +1,290 @@
+"""What a row's other columns, and the text around its table, do to its money."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from recoup.core.domain.names import fold
+from recoup.intake.tables.grid import Number, Uncalculated
+from recoup.intake.tables.headings import words_of
+from recoup.intake.tables.layouts import AGREEMENTS, CLAIMS, CREDITS
+from recoup.intake.tables.spare import SpareColumn, free_texts, spare_columns
+from recoup.intake.tables.statements import (
+    heads_other_claims,
+    qualifies_an_agreement,
+    states_a_sum,
+    states_a_term,
+)
+from recoup.intake.tables.table import Header, Record, Table
+from recoup.intake.tables.unread import Unread
+from recoup.intake.tables.values import optional_name_of
+from recoup.intake.values.amounts import Side, parse_amount
+from recoup.intake.values.dates import is_no_date
+from recoup.intake.values.fields import shown
+
+YES = frozenset({"yes", "y", "true", "x", "1", "-1", "ja", "j", "wahr", "oui", "vrai", "si", "sí", "✓", "✔"})
+NO = frozenset({"no", "n", "false", "0", "nein", "falsch", "non", "faux"})
+IN_FORCE = YES | {
+    "active",
+    "valid",
+    "signed",
+    "approved",
+    "current",
+    "in force",
+    "live",
+    "released",
+    "effective",
+    "aktiv",
+}
+SIDES: dict[str, Side] = {
+    **dict.fromkeys(("d", "dr", "db", "debit", "s", "soll", "+", "1", "+1"), "DR"),
+    **dict.fromkeys(("c", "cr", "credit", "h", "haben", "-", "-1"), "CR"),
+}
+_SIDE_PAIRS = ({"d", "c"}, {"s", "h"}, {"dr", "cr"}, {"debit", "credit"}, {"soll", "haben"})
+TAKES_BACK = re.compile(r"(?:\w+ )?(?:reversal|storno\w*|cancellation|charge ?back)(?: \w+)?|rev|reverse")
+_CREDIT = re.compile(
+    r"(?:\w+ )?credit ?(?:memo|note)|(?:core )?credit|cr|cm|cn|crn|kg|dg|gutschrift|avoir|abono|refund"
+)
+_DEBIT = re.compile(r"(?:\w+ )?(?:invoice|debit(?: ?(?:memo|note))?)|dr|inv|re|kr|rechnung|facture|factura")
+_CHARGE = re.compile(r"(?:warranty )?(?:claim|charge|payment|repair)|warranty|original|standard|normal|new")
+NOT_RECOVERED = re.compile(
+    r"(?:rejected|denied|declined|cancell?ed)(?:\W.*)?|void(?:ed)?|unpaid|not paid|reversed"
+    r"|reversal|good ?will|recall|campaign"
+    r"|recovered|charged back|duplicate|kulanz|storniert|abgelehnt"
+)
+_UNSETTLED = re.compile(r"pending|open|submitted|on hold|draft|in review|parked")
+_PERCENT = re.compile(r".*[0-9] ?%")
+_TWO_DECIMALS = re.compile(r"[.,][0-9]{2}(?![0-9])")
+_MAX_CELL_CHARS = 2_000
+
+
+@dataclass(slots=True)
+class Marks:
+    """What a row's other columns say."""
+
+    side: Side | None = None
+    is_reversal: bool = False
+    signed_by: Unread | None = None  # the column and cell that gave the side or the reversal
+    status: str | None = None
+    claim_type: str | None = None
+    unread: list[Unread] = field(default_factory=list)
+
+
+class Extras:
+    def __init__(self, table: Table) -> None:
+        self._layout = table.layout
+        self._columns = {
+            header.sheet: list(map(_by_content, spare_columns(table, header))) for header in table.headers
+        }
+        types = {fold(record.cells.get("claim_type", "")) for record in table.records} - {""}
+        self._types_are_sides = types in _SIDE_PAIRS
+        self.notes = {header.sheet: list(self._terms_in_text(table, header)) for header in table.headers}
+
+    def of_agreement(self, record: Record) -> list[Unread]:
+        cells = ((column, column.cell(record)) for column in self._columns[record.header.sheet])
+        terms = [self._unread(column.heading, cell) for column, cell in cells if _is_term(column, cell)]
+        return terms + self.notes[record.header.sheet]
+
+    def of_posting(self, record: Record) -> Marks:
+        """The side, status and type of a claim or a credit, and the flags that object to it."""
+        marks = Marks(status=_stated(record, "status"), claim_type=_stated(record, "claim_type"))
+        if marks.claim_type:
+            heading = record.header.columns["claim_type"].heading
+            if self._types_are_sides:
+                marks.side, marks.signed_by = (
+                    SIDES.get(fold(marks.claim_type)),
+                    self._unread(heading, marks.claim_type),
+                )
+            self._read_document(marks, heading, marks.claim_type)
+        for column in self._columns[record.header.sheet]:
+            cell = column.cell(record)
+            if not self._apply(marks, column, cell) and self._objects(column, cell):
+                marks.unread.append(self._unread(column.heading, cell or "blank"))
+        return marks
+
+    def sums(
+        self,
+        record: Record,
+        amounts: Iterable[int],
+        cents_in: Callable[[str], int | None],
+        *,
+        has_currency: bool,
+    ) -> Iterator[Unread]:
+        """The row's other money, less what only restates its `amounts`."""
+        filled = [
+            (column, cell)
+            for column in self._columns[record.header.sheet]
+            if _is_money(column, cell := column.cell(record), has_currency)
+        ]
+        if not filled:
+            return
+        read = list(amounts)
+        is_credit = sum(read) < 0 or self._layout is not CLAIMS
+        waived = (record.row[at] for at in record.header.waived if at < len(record.row))
+        others = [
+            cents_in(cell) or 0 for cell in (*waived, *(c for each, c in filled if each.kind == "adjustment"))
+        ]
+        totals = {abs(sum(read)) + sign * abs(more) for more in (0, sum(others), *others) for sign in (1, -1)}
+        for column, cell in filled:
+            is_side = words_of(column.heading) in ("credit", "cr", "credit amount") and is_credit
+            may_restate = is_side or column.kind in ("total", "paid", "approval", "unknown")
+            cents = cents_in(cell) if may_restate else None
+            restated = totals | (set() if _is_settled(column) else set(map(abs, read)))
+            if cents is None or abs(cents) not in ({abs(sum(read))} if is_side else restated):
+                yield self._unread(column.heading, cell)
+
+    def _apply(self, marks: Marks, column: SpareColumn, cell: str) -> bool:
+        """Whether the cell was understood and has had its effect."""
+        word, kind = fold(cell[:100]), column.kind
+        if kind == "side" and word in SIDES:
+            marks.side, marks.signed_by = SIDES[word], self._unread(column.heading, cell)
+        elif kind == "reversal" and word in YES | {"r"}:
+            marks.is_reversal, marks.signed_by = True, self._unread(column.heading, cell)
+        elif kind == "document":
+            return self._read_document(marks, column.heading, cell)
+        elif self._layout is not CLAIMS:
+            return False
+        elif kind == "claim_type" and word in YES:
+            marks.claim_type = next(
+                (each for each in ("recall", "campaign") if each in words_of(column.heading)), "goodwill"
+            )
+        elif kind == "status" and word in YES:
+            named = words_of(column.heading)
+            marks.status = next(
+                (each for each in ("rejected", "denied", "void") if each in named), "cancelled"
+            )
+        elif kind == "paid" and _says_no(column, word):
+            marks.status = "unpaid"
+        else:
+            return False
+        return True
+
+    def _read_document(self, marks: Marks, heading: str, cell: str) -> bool:
+        word = words_of(cell[:100])
+        if TAKES_BACK.fullmatch(word):
+            marks.is_reversal = True
+        elif _CREDIT.fullmatch(word) or _DEBIT.fullmatch(word):
+            marks.side = marks.side or ("CR" if _CREDIT.fullmatch(word) else "DR")
+        else:
+            return _CHARGE.fullmatch(word) is not None
+        marks.signed_by = self._unread(heading, cell)
+        return True
+
+    def _objects(self, column: SpareColumn, cell: str) -> bool:
+        word, kind, heading = fold(cell[:100]), column.kind, words_of(column.heading)
+        of_claims = self._layout is CLAIMS
+        if kind in ("approval", "paid") and (_says_no(column, word) or _UNSETTLED.fullmatch(word)):
+            return True
+        if kind == "remark" or not cell:
+            return False
+        if NOT_RECOVERED.fullmatch(word):  # the supplier's own opinion of a claim changes nothing
+            return not (of_claims and re.search("supplier|vendor", heading))
+        if heading in ("payment status", "approval status"):
+            return _UNSETTLED.fullmatch(word) is not None
+        if kind in ("reversal", "claim_type", "status", "objection"):
+            is_about_itself = not of_claims and re.search("credit|debit|recover|charge", heading)
+            return not (is_about_itself or word in NO or _is_nothing(cell))
+        return _may_turn_or_repeat(column, word, of_claims=of_claims)
+
+    def _unread(self, heading: str, cell: str) -> Unread:
+        return Unread(f"the {self._layout.name} column {shown(heading)}", cell[:_MAX_CELL_CHARS])
+
+    def _terms_in_text(self, table: Table, header: Header) -> Iterator[Unread]:
+        for what, text, _ in free_texts(table, header):
+            is_note = what == "note"
+            qualifies = is_note and self._layout is AGREEMENTS and qualifies_an_agreement(text)
+            may_be_credit = is_note and self._layout is CREDITS and states_a_sum(text)
+            if qualifies or may_be_credit or states_a_term(text) or heads_other_claims(text):
+                yield Unread(f"a {what} of the {self._layout.name}", text)
+
+
+def _stated(record: Record, field: str) -> str | None:
+    return optional_name_of(record, field) if any(map(str.isalnum, record.cells.get(field, ""))) else None
+
+
+def _may_turn_or_repeat(column: SpareColumn, word: str, *, of_claims: bool) -> bool:
+    """Whether a cell that was not understood may make its row negative, or several."""
+    match column.kind:
+        case "side":
+            return True
+        case "document":  # one kind of document throughout is the ordinary one
+            return len(column.values) > 1 and not _is_nothing(word)
+        case "count":
+            return of_claims and word.isdecimal() and int(word) > 1
+        case "label":
+            return words_of(column.heading) in ("qty", "quantity", "menge") and bool(re.match("-[1-9]", word))
+        case "unknown":
+            is_side = SIDES.get(word) == "CR" and len(column.values) > 1 and _is_of_sides(column)
+            return is_side or (of_claims and word in ("credit memo", "credit note"))
+    return False
+
+
+def _by_content(column: SpareColumn) -> SpareColumn:
+    """Under a heading that says something else, a lone C or H is only asked about."""
+    is_plain = column.heading.startswith("#") or all(len(value) > 1 for value in column.values)
+    is_side = column.kind == "document" or (column.kind == "unknown" and is_plain)
+    tells = column.kind != "document" or len(column.values) > 1
+    return column._replace(kind="side") if is_side and tells and _is_of_sides(column) else column
+
+
+def _is_of_sides(column: SpareColumn) -> bool:
+    return any(set(map(fold, column.values)) <= pair for pair in _SIDE_PAIRS)
+
+
+def _says_no(column: SpareColumn, word: str) -> bool:
+    """In a column of ticks, so does a blank."""
+    return word in NO or (not word and all(fold(value) in YES for value in column.values))
+
+
+def _is_nothing(cell: str) -> bool:
+    if is_no_date(cell):
+        return True
+    amount = parse_amount(cell.removesuffix("%"))
+    digits = amount and (amount.with_point or amount.with_comma)
+    return digits[0] == 0 if digits else re.fullmatch(r"[$€£¥\s-]*", cell) is not None
+
+
+def _is_settled(column: SpareColumn) -> bool:
+    """`Amount Paid` that equals only the parts is a short payment; `Net Parts` is not."""
+    return re.search("part|labo|material", words_of(column.heading)) is None
+
+
+def _is_money(column: SpareColumn, cell: str, has_currency: bool) -> bool:
+    kind = column.kind
+    if kind not in ("exchange_rate", "adjustment", "total", "paid", "approval", "unknown") or not cell:
+        return False
+    if type(cell) is Uncalculated:
+        return kind == "adjustment"
+    amount = parse_amount(cell)
+    if kind == "adjustment":
+        return not _is_nothing(cell) and (bool(amount or _PERCENT.fullmatch(cell)) or fold(cell) in YES)
+    if _PERCENT.fullmatch(cell[:100]):
+        return not _is_nothing(cell)
+    if amount is None or (kind in ("paid", "approval") and column.values <= YES | NO):
+        return False
+    if _is_nothing(cell):  # nothing paid or approved is news
+        return re.search("paid|approved|allowed", words_of(column.heading)) is not None and _is_settled(
+            column
+        )
+    if kind == "exchange_rate":
+        return not has_currency and re.fullmatch(r"1(?:[.,]0*)?", cell) is None
+    has_cents = "." in cell or "0.00" in cell.pattern if type(cell) is Number else _TWO_DECIMALS.search(cell)
+    return kind != "unknown" or bool(amount.unit or has_cents)
+
+
+def _is_term(column: SpareColumn, cell: str) -> bool:
+    """Of an agreement, where whatever is not plainly descriptive is asked about."""
+    word, kind = fold(cell[:100]), column.kind
+    if kind == "approval":
+        is_word = not any(map(str.isdigit, word))
+        return _says_no(column, word) or (bool(word) and is_word and word not in IN_FORCE)
+    if word in NO - {"0"}:  # "Deductible: no" says that there is none
+        return kind == "unknown" or (kind == "adjustment" and " " in words_of(column.heading))
+    if _is_nothing(cell) or word in ("unlimited", "no limit", "no cap", "not applicable"):
+        return False
+    if kind == "label":
+        return states_a_term(cell) and not re.search("payment", column.heading, re.IGNORECASE)
+    is_value = kind == "unknown" and (
+        word in YES or type(cell) is Uncalculated or parse_amount(cell) is not None
+    )
+    return kind == "adjustment" or is_value or qualifies_an_agreement(cell)

@@ -1,0 +1,155 @@
+"""Claims into packets: by their packet id, or else by supplier, part, quarter and agreement."""
+
+import hashlib
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import lru_cache
+
+import orjson
+
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import Credit, Period
+from recoup.intake.tables.agreements import Cover, describe, nearest
+from recoup.intake.tables.claims import Claim, Note
+from recoup.intake.tables.faults import Faults
+from recoup.intake.tables.unread import Unread
+from recoup.intake.values.fields import shown
+
+_DAY = timedelta(days=1)
+_MAX_SLUG_CHARS = 24
+
+
+@dataclass(eq=False)
+class Group:
+    """A packet before it is written."""
+
+    packet_id: str
+    part: str
+    period: Period
+    cover: Cover | None
+    claims: list[Claim]
+    credits: list[Credit] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    credit_rows: Counter[tuple[Hashable, ...]] = field(
+        default_factory=Counter
+    )  # by all that tells them apart
+
+    @property
+    def supplier(self) -> str:
+        return self.claims[0].supplier.name
+
+    @property
+    def currency(self) -> str:
+        return self.claims[0].currency
+
+    @property
+    def is_named(self) -> bool:
+        return bool(_leader(self.claims[0]).packet_id)
+
+
+def group_claims(claims: list[Claim], faults: Faults) -> list[Group]:
+    """In the order of their first rows."""
+    alike: dict[Hashable, list[Claim]] = {}
+    for claim in claims:
+        alike.setdefault(_leader(claim).home, []).append(claim)
+    groups: list[Group] = []
+    for members in alike.values():
+        groups += [_named(members, faults)] if _leader(members[0]).packet_id else _by_agreement(members)
+    for group in groups:
+        _check_one_currency(group, faults)
+        if not any(claim.covers for claim in group.claims):
+            text = f"No agreement of {group.supplier} in the agreements file covers part {group.part}."
+            group.notes.append(Note("no_agreement", text))
+    return groups
+
+
+def _leader(claim: Claim) -> Claim:
+    """The row that decides which packet this one is in."""
+    return claim.charge or claim
+
+
+@lru_cache(maxsize=4096)
+def _quarter(day: date) -> Period:
+    first = date(day.year, day.month - (day.month - 1) % 3, 1)
+    return Period(first, (first + timedelta(days=93)).replace(day=1) - _DAY)
+
+
+def _named(members: list[Claim], faults: Faults) -> Group:
+    """Never split: the register may hold a row for this very id."""
+    claims = [claim for claim in members if claim.home == _leader(claim).home]
+    lead = next((c for c in claims if c.cover), None) or next((c for c in claims if c.covers), claims[0])
+    cover = lead.cover or nearest(lead.covers, lead.repair_date)
+    for claim in claims:
+        if (
+            cover
+            and claim.cover
+            and not claim.charge
+            and not any(c.terms == cover.terms for c in claim.covers if c.terms.holds(claim.repair_date))
+        ):
+            cause = (
+                f"{shown(claim.claim)} falls under {describe(claim.cover)}, but packet "
+                f"{shown(lead.packet_id or '')} under {describe(cover)}; give it another packet id"
+            )
+            faults.add(claim.place, "invalid_field", cause)
+    days = [claim.repair_date for claim in claims]
+    period = Period(_quarter(min(days)).first, _quarter(max(days)).last)
+    return Group(lead.packet_id or "", lead.home_part, period, cover, members)
+
+
+def _by_agreement(claims: list[Claim]) -> list[Group]:
+    """One packet, and another from each day on which a different agreement takes over."""
+    first = _leader(claims[0])
+    quarter = _quarter(first.repair_date)
+    part, stem = first.home_part, _derived_id(first, quarter)
+    starts, covers = _takeovers(first.covers, quarter)
+    ends = [*(start - _DAY for start in starts[1:]), quarter.last]
+    ids = [stem, *(f"{stem}-FROM-{start:%m%d}" for start in starts[1:])]
+    groups = [Group(ids[at], part, Period(starts[at], ends[at]), covers[at], []) for at in range(len(starts))]
+    for claim in claims:
+        groups[bisect_right(starts, _leader(claim).repair_date) - 1].claims.append(claim)
+    return [group for group in groups if group.claims]
+
+
+def _takeovers(covers: list[Cover], quarter: Period) -> tuple[list[date], list[Cover | None]]:
+    """Days that no agreement covers stay with the one before, where they are outside it."""
+    edges = {cover.terms.effective_from for cover in covers}
+    edges |= {cover.terms.effective_to + _DAY for cover in covers if cover.terms.effective_to < quarter.last}
+    starts: list[date] = []
+    chosen: list[Cover | None] = []
+    current = None
+    for day in sorted({quarter.first, *(edge for edge in edges if quarter.first < edge <= quarter.last)}):
+        found = [cover for cover in covers if cover.terms.holds(day)]
+        if found and current not in found and len({cover.terms.effect for cover in found}) == 1:
+            current = max(found, key=lambda cover: cover.terms.effective_to)
+            starts.append(day if starts else quarter.first)
+            chosen.append(current)
+    return (starts, chosen) if starts else ([quarter.first], [nearest(covers, quarter.first)])
+
+
+def _derived_id(claim: Claim, quarter: Period) -> str:
+    """The hash tells apart the names that share a slug. Changing any of this renames users' packets."""
+    names = [fold(claim.supplier.name), fold(claim.home_part)]
+    digest = hashlib.sha256(orjson.dumps(names)).hexdigest()[:8]
+    pieces = [*map(_slug, names), f"{quarter.first.year}Q{quarter.last.month // 3}", digest]
+    return "-".join(filter(None, pieces)).upper()
+
+
+def _slug(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", letters)[:_MAX_SLUG_CHARS].strip("-")
+
+
+def _check_one_currency(group: Group, faults: Faults) -> None:
+    for claim in group.claims:
+        if claim.currency != group.currency:
+            cause = (
+                f"{shown(claim.claim)} is in {claim.currency}, but row {group.claims[0].place.row} of its "
+                f"packet is in {group.currency}; currencies are never added, so restate it"
+            )
+            faults.add(claim.place, "mixed_currency", cause)

@@ -1,0 +1,178 @@
+"""The three tables' fields, and the headings that people give them."""
+
+from typing import NamedTuple
+
+from recoup.intake.json.text import squeeze
+
+
+class Field(NamedTuple):
+    name: str
+    headings: frozenset[str]  # squeezed
+    vague: frozenset[str]  # taken only when no column has one of `headings`
+    required: bool
+    dispensable: bool  # required, but `--map FIELD=none` may say that there is no such column
+    takes_first: bool = False  # of several columns that could hold it; the others are still looked at
+
+
+class Layout(NamedTuple):
+    name: str
+    prefix: str  # of its fields in --map
+    fields: tuple[Field, ...]
+    key: str  # the field that names a row
+    dates: tuple[str, ...]  # the first is on every row
+    amounts: tuple[str, ...]
+    evidence: str | None = None  # a dated row that fills this in is never a total
+
+
+def _field(
+    name: str, headings: str, vague: str = "", *, required: bool = True, dispensable: bool = False
+) -> Field:
+    return Field(name, _spellings(f"{name},{headings}"), _spellings(vague), required, dispensable)
+
+
+def _optional(name: str, headings: str, vague: str = "") -> Field:
+    return _field(name, headings, vague, required=False)._replace(takes_first=True)
+
+
+def _spellings(headings: str) -> frozenset[str]:
+    return frozenset(map(squeeze, headings.split(","))) - {""}
+
+
+def _each(nouns: str, endings: str) -> str:
+    return ",".join(f"{noun} {ending}" for noun in nouns.split(",") for ending in endings.split(","))
+
+
+_NUMBER = ",no,number,num,nr,nbr,id,ref,reference"
+_COST = ",cost,costs,amount,amt,paid,total,value,charge,charges,cost paid,amount paid"
+
+_SUPPLIER = _field(
+    "supplier",
+    _each("supplier,vendor", ",name") + ",lieferant,fournisseur,proveedor",
+    _each("supplier,vendor", "code,id,no,number"),
+)
+_PART = _field(
+    "part",
+    _each("part,causal part,failed part", _NUMBER + ",code") + ",p/n,teilenummer",
+    _each("material,item,article", "no,number,code") + ",sku",
+)
+_CURRENCY = _optional("currency", "currency code,ccy,curr,cur,curr code,crcy,währung,devise,moneda")
+_PACKET_ID = _field("packet_id", _each("packet", _NUMBER), required=False)
+
+CLAIMS = Layout(
+    "claims",
+    "",
+    (
+        _field("claim", _each("claim,warranty claim", _NUMBER)),
+        _SUPPLIER,
+        _PART,
+        _field(
+            "repair_date",
+            "repair,repaired,repaired on,repair dt,date of repair,date repaired,repaired date,reparaturdatum",
+            "ro date,repair order date,service date",
+        ),
+        _field(
+            "parts",
+            _each("parts", _COST)
+            + ","
+            + _each("part,material,materials", _COST[1:])
+            + ",cost of parts,total parts",
+        ),
+        _field(
+            "labour",
+            _each("labour,labor", _COST) + ",cost of labour,cost of labor,total labour,total labor",
+            dispensable=True,
+        ),
+        _field(
+            "notified_date",
+            _each("notified,notice,notification,supplier notified,supplier notice", "date,on,dt")
+            + ",notified,date notified,date of notice,date of notification,supplier notified,notice sent",
+            "notice",
+            dispensable=True,
+        ),
+        _field(
+            "finding",
+            _each("teardown", ",finding,findings,result,results,outcome") + ",findings,befund",
+            "result,analysis result,inspection result,teardown code,finding code,root cause",
+        ),
+        _PACKET_ID,
+        _CURRENCY,
+        _field("commodity", "commodity family", required=False),
+        _optional(
+            "status",
+            _each("claim,warranty claim", "status,state,status code") + ",antragsstatus,statut,estado",
+            _each("payment,pay,paid,approval,settlement", "status"),
+        ),
+        _optional(
+            "claim_type",
+            _each("claim,warranty claim,warranty", "type,category,type code") + ",type of claim,antragsart",
+            "type,coverage type,pay type",
+        ),
+        _optional(
+            "original_claim",
+            _each("original claim,orig claim,reversed claim,reverses claim,parent claim", _NUMBER)
+            + ",reverses,reversal of",
+            _each("related claim,reference claim,ref claim,applies to claim,original document", _NUMBER),
+        ),
+    ),
+    key="claim",
+    dates=("repair_date", "notified_date"),
+    amounts=("parts", "labour"),
+    evidence="finding",
+)
+
+AGREEMENTS = Layout(
+    "agreements",
+    "agreements.",
+    (
+        _SUPPLIER,
+        _field("reference", _each("agreement,contract", _NUMBER), "ref", required=False),
+        _field("effective_from", "valid from,start date,effective start", "from,start,effective date"),
+        _field(
+            "effective_to",
+            "valid to,valid until,end date,effective end,effective until,expiry date",
+            "to,end,expiry",
+        ),
+        _field(
+            "share_pct", _each("share,recovery share,supplier share,supplier recovery share", ",pct,percent")
+        ),
+        _field("labour_recoverable", "labor recoverable", "labour,labor"),
+        _field("notice_window_days", "notice window,notice days,notice period,notice period days"),
+        _field("covered_parts", "covered part,parts covered", "parts,part,part number,part numbers,part no"),
+        _CURRENCY,
+    ),
+    key="supplier",
+    dates=("effective_from", "effective_to"),
+    amounts=(),
+)
+
+CREDITS = Layout(
+    "credits",
+    "credits.",
+    (
+        _SUPPLIER,
+        _PART._replace(dispensable=True),
+        # Not "date": a credit note is usually issued after the period that it is for.
+        _field("period_date", "period,period end,period end date,claim period,claim period date"),
+        _field(
+            "reference",
+            _each("credit note", _NUMBER) + "," + _each("credit", _NUMBER[1:]),
+            "ref",
+            required=False,
+        ),
+        _field("amount", "credit amount,amount credited,credited,credit value,cents", "credit,value,haben"),
+        _optional("debit", "debit amount,amount debited,debited,debit value,dr,soll"),
+        _optional(
+            "claim",
+            _each(
+                "claim,claims,warranty claim,original claim,related claim,for claim,against claim", _NUMBER
+            ),
+        ),
+        _PACKET_ID,
+        _CURRENCY,
+    ),
+    key="reference",
+    dates=("period_date",),
+    amounts=("amount",),
+)
+
+LAYOUTS = (CLAIMS, AGREEMENTS, CREDITS)

@@ -1,0 +1,172 @@
+"""A group of claims as JSON packets: one, or several if it is past a packet's limits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import orjson
+
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES, Credit, Place
+from recoup.core.errors import Refusal
+from recoup.intake.tables.claims import Claim, Note
+from recoup.intake.tables.grouping import Group
+from recoup.intake.tables.unread import Unread, phrases
+from recoup.intake.values.fields import shown
+
+_SPARE_BYTES = 1024  # for the id's suffix and the warning about a split
+_WARNING_BYTES = 40  # around a note's own text
+
+
+class _Line(NamedTuple):
+    claim: Claim
+    json: bytes
+    size_bytes: int  # with its warnings
+
+
+def pack(group: Group, revision: int) -> list[bytes]:
+    """The same rows always give the same bytes. Raises `Refusal`."""
+    lines = [_line(claim) for claim in group.claims]
+    room_bytes = MAX_PACKET_BYTES - _SPARE_BYTES - len(_write(group, [], revision))
+    if len(group.credits) > MAX_PACKET_LINES:
+        raise _too_large(group, "has too many credits", "combine some")
+    if _fits(len(lines), sum(line.size_bytes for line in lines), room_bytes):
+        return [_write(group, lines, revision)]
+    if group.is_named:
+        raise _too_large(group, "is too large", "spread its rows over several packet ids")
+    pieces = _split(group, lines, room_bytes)
+    return [_write(*piece, revision) for piece in zip(_pieces_of(group, pieces), pieces, strict=True)]
+
+
+def _fits(count: int, size_bytes: int, room_bytes: int) -> bool:
+    return count <= MAX_PACKET_LINES and size_bytes <= room_bytes
+
+
+def _too_large(group: Group, fault: str, remedy: str) -> Refusal:
+    limits = f"{MAX_PACKET_LINES:,} lines and {MAX_PACKET_BYTES // 2**20} MiB"
+    return Refusal(
+        "too_large", f"packet {shown(group.packet_id)} {fault}, past the limit of {limits}; {remedy}"
+    )
+
+
+def _split(group: Group, lines: list[_Line], room_bytes: int) -> list[list[_Line]]:
+    """Rows with one claim id stay together, so that a reversal or a repeat meets its claim."""
+    by_claim: dict[str, list[_Line]] = {}
+    for line in lines:
+        by_claim.setdefault(fold((line.claim.charge or line.claim).claim), []).append(line)
+    pieces: list[list[_Line]] = [[]]
+    used_bytes = 0
+    for together in by_claim.values():
+        size_bytes = sum(line.size_bytes for line in together)
+        if not _fits(len(together), size_bytes, room_bytes):
+            raise _too_large(
+                group, f"has too much for claim {shown(together[0].claim.claim)}", "check its id"
+            )
+        if not _fits(len(pieces[-1]) + len(together), used_bytes + size_bytes, room_bytes):
+            pieces.append([])
+            used_bytes = 0
+        pieces[-1] += together
+        used_bytes += size_bytes
+    return pieces
+
+
+def _pieces_of(group: Group, pieces: list[list[_Line]]) -> Iterator[Group]:
+    """Credits are shared by cost: on one piece, a large one would be partly lost while the others drafted."""
+    costs = [
+        max(1, sum(line.claim.parts.cents + line.claim.labour.cents for line in piece)) for piece in pieces
+    ]
+    for number, (before, after) in enumerate(pairwise([0, *accumulate(costs)]), 1):
+        shares = [
+            Credit(each.reference, _portion(each.cents, before, after, sum(costs))) for each in group.credits
+        ]
+        text = (
+            f"This is packet {number} of {len(pieces)} for the part and period, which are too large for one."
+        )
+        note = Note("split_packet", text + (" Credits are shared among them by cost." if shares else ""))
+        packet_id = group.packet_id if number == 1 else f"{group.packet_id}-{number}"
+        yield replace(group, packet_id=packet_id, credits=shares, notes=[*group.notes, note])
+
+
+def _portion(cents: int, before: int, after: int, whole: int) -> int:
+    """The portions of one amount add up to it exactly."""
+    size = abs(cents) * after // whole - abs(cents) * before // whole
+    return size if cents >= 0 else -size
+
+
+def _line(claim: Claim) -> _Line:
+    written = orjson.dumps(
+        {
+            "claim": claim.claim,
+            "repair_date": claim.repair_date,
+            "part": claim.part,
+            "parts_cents": claim.parts.cents,
+            "labour_cents": claim.labour.cents,
+            "notified_date": claim.notified_date,
+            "finding": claim.finding,
+            "source": _source(claim.place),
+        }
+        | _stated(status=claim.marks.status, claim_type=claim.marks.claim_type)
+    )
+    notes_bytes = sum(len(orjson.dumps(tuple(note))) + _WARNING_BYTES for note in claim.notes)
+    return _Line(claim, bytes(memoryview(written)), len(written) + 1 + notes_bytes)  # orjson over-allocates
+
+
+def _write(group: Group, lines: list[_Line], revision: int) -> bytes:
+    warnings = [note._asdict() for note in group.notes]
+    warnings += [{**note._asdict(), "line": at} for at, line in enumerate(lines) for note in line.claim.notes]
+    packet = {
+        "packet_id": group.packet_id,
+        "supplier": group.supplier,
+        "part": group.part,
+        "currency": group.currency,
+        "commodity": next((claim.commodity for claim in group.claims if claim.commodity), None),
+        "revision": revision,
+        "period": {"from": group.period.first, "to": group.period.last},
+        "agreement": _agreement(group),
+        "lines": [orjson.Fragment(line.json) for line in lines],
+        "credits": [credit._asdict() for credit in group.credits],
+        "reader_warnings": warnings,
+    } | _stated(unread_terms=phrases(_unread(group)))
+    return bytes(memoryview(orjson.dumps(packet)))
+
+
+def _stated(**fields: Any) -> dict[str, Any]:
+    """Packets are known by their hash, so a key that most of them lack is left out, not null."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def _unread(group: Group) -> set[Unread]:
+    """With the terms of every agreement row that covers a repair."""
+    covers = {claim.part: claim.covers for claim in group.claims}.values()
+    agreed = (
+        cover.unread
+        for of_part in covers
+        for cover in of_part
+        if cover.unread
+        and any(cover.terms.holds(claim.repair_date) for claim in group.claims if not claim.charge)
+    )
+    return set(group.unread).union(*agreed, *(claim.unread for claim in group.claims))
+
+
+def _agreement(group: Group) -> dict[str, Any] | None:
+    if group.cover is None:
+        return None
+    terms = group.cover.terms
+    # Only the parts that the lines can match: an agreement may list thousands.
+    covers = {claim.part: claim.covers for claim in group.claims}.values()
+    covered = {cover.part for of_part in covers for cover in of_part if cover.terms == terms}
+    return {
+        "reference": terms.reference,
+        "effective_from": terms.effective_from,
+        "effective_to": terms.effective_to,
+        "share_pct": orjson.Fragment(f"{terms.share_pct:f}"),
+        "labour_recoverable": terms.labour_recoverable,
+        "notice_window_days": terms.notice_window_days,
+        "covered_parts": sorted(covered),
+        "source": _source(group.cover.place),
+    }
+
+
+def _source(place: Place) -> dict[str, Any]:
+    return {"file": place.file, "sheet": place.sheet, "row": place.row, "quote": place.quote}

@@ -1,0 +1,115 @@
+"""Which charge each negative row takes back."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+from recoup.core.domain.names import fold
+from recoup.intake.tables.claims import Claim
+from recoup.intake.tables.unread import Unread
+
+_MARK = r"reversal|rev|rv|storno|st|credit|cr|cn|cm|adj|void|can|r|c|x|s"
+_MARKED_IDS = (
+    re.compile(rf"(.*[0-9])[\W_]*(?:{_MARK})[\W_]*[0-9]?"),
+    re.compile(rf"(.+?)[\W_]+(?:{_MARK})[\W_]*[0-9]?"),
+    re.compile(rf"(?:reversal of|{_MARK})[\W_]*(.+)"),
+    re.compile(r"(.*[0-9]{2}|.*[\W_].*[0-9])[\W_]+(?:[0-9]{1,2}|[a-z])"),
+)
+_CODE = re.compile(r"[\w ]*")
+
+
+class _Charges:
+    """Positive rows, by all that a reversal may know of them."""
+
+    def __init__(self, claims: Iterable[Claim]) -> None:
+        self._found: dict[Hashable, Claim] = {}
+        self._alike: dict[Hashable, Claim] = {}
+        for claim in claims:
+            if claim.charges:
+                for key in _keys(claim, fold(claim.claim), 1):
+                    self._found.setdefault(key, claim)
+                self._alike.setdefault(_likeness(claim, 1), claim)
+                self._alike.setdefault((fold(claim.claim), fold(claim.part)), claim)
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def named_by(self, reversal: Claim) -> Claim | None:
+        """The one with its id, or the id that it names or is made from. Of several, the likeliest."""
+        keys = (key for name in _names(reversal) for key in _keys(reversal, name, -1))
+        return next((self._found[key] for key in keys if key in self._found), None)
+
+    def mirrored_by(self, reversal: Claim) -> Claim | None:
+        """One with the opposite amounts, or with its id and part if its supplier may be misspelt."""
+        names = () if reversal.supplier.is_known else _names(reversal)
+        keys = [_likeness(reversal, -1), *((name, fold(reversal.part)) for name in names)]
+        return next((self._alike[key] for key in keys if key in self._alike), None)
+
+
+def link_reversals(schedules: list[list[Claim]]) -> list[list[Claim]]:
+    """Each schedule's claims, once every reversal has joined its charge, which may be in another."""
+    everyone = [claim for claims in schedules for claim in claims]
+    if not any(claim.reverses for claim in everyone):
+        return schedules
+    anywhere = _Charges(everyone)
+    for claims in schedules:
+        own = _Charges(claims)
+        for reversal in (claim for claim in claims if claim.reverses):
+            _link(reversal, own, anywhere)
+    schedule_of = {claim: at for at, claims in enumerate(schedules) for claim in claims}
+    linked: list[list[Claim]] = [[] for _ in schedules]
+    for claim in sorted(everyone, key=lambda each: schedule_of[each] != schedule_of[each.charge or each]):
+        linked[schedule_of[claim.charge or claim]].append(claim)
+    return linked
+
+
+def _link(reversal: Claim, own: _Charges, anywhere: _Charges) -> None:
+    marks = reversal.marks
+    if charge := own.named_by(reversal) or anywhere.named_by(reversal):
+        reversal.charge = charge
+        # The decision ties the two by their claim id, so a reversal that would fare otherwise takes it.
+        if fold(reversal.claim) != fold(charge.claim) and _standing(reversal) != _standing(charge):
+            reversal.claim = charge.claim
+    elif charge := own.mirrored_by(reversal) or anywhere.mirrored_by(reversal):
+        if charge.home != reversal.home:
+            subject = "a negative row outside this packet that may reverse one of its claims"
+            charge.ask(Unread(subject, f"{reversal.claim} of {reversal.repair_date}"))
+    elif reversal.is_negated and marks.signed_by and (marks.is_reversal or not own):
+        # The mark may be on the charge itself, or the ledger may hold charges as credits.
+        subject = f"{marks.signed_by.subject}, read as taking back a charge that is not here"
+        reversal.ask(marks.signed_by._replace(subject=subject))
+
+
+def _standing(claim: Claim) -> Hashable:
+    days = (claim.notified_date - claim.repair_date).days if claim.notified_date else -1
+    in_time = claim.cover is not None and 0 <= days <= claim.cover.terms.notice_window_days
+    code = _CODE.findall(fold(claim.finding))[0].strip()
+    return claim.home, claim.cover, code, claim.marks.status, claim.marks.claim_type, in_time or id(claim)
+
+
+def _names(reversal: Claim) -> Iterator[str]:
+    own = fold(reversal.claim)
+    if reversal.original_claim:
+        yield fold(reversal.original_claim)
+    yield own
+    yield from (found[1] for pattern in _MARKED_IDS if (found := pattern.fullmatch(own)))
+
+
+def _likeness(claim: Claim, sign: int) -> Hashable:
+    return (
+        fold(claim.supplier.name),
+        fold(claim.home_part),
+        sign * claim.parts.cents,
+        sign * claim.labour.cents,
+    )
+
+
+def _keys(claim: Claim, name: str, sign: int) -> list[Hashable]:
+    """From the most exact to the least."""
+    supplier, likeness = fold(claim.supplier.name), _likeness(claim, sign)
+    return [
+        (name, likeness, claim.home),
+        (name, likeness),
+        (name, claim.home),
+        (name, supplier, fold(claim.home_part)),
+        (name, supplier),
+    ]

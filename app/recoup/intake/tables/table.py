@@ -1,0 +1,235 @@
+"""One file as records: sets titles, notes and totals apart from the rows."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import Place
+from recoup.core.errors import Refusal
+from recoup.intake.tables.columns import Column, Matcher
+from recoup.intake.tables.delimited import holds_a_row
+from recoup.intake.tables.faults import BadRows, Faults
+from recoup.intake.tables.grid import MAX_ROWS, Row, Sheet, too_many_rows
+from recoup.intake.tables.layouts import Layout
+from recoup.intake.values.amounts import parse_amount
+from recoup.intake.values.dates import is_date, read_serial
+from recoup.intake.values.fields import shown
+
+_MAX_NOTE_CELLS = 3
+_TOTAL = re.compile(
+    r"\b(?:(?:sub|grand)?totals?|(?<!lump.)sum|summa|(?:zwischen|gesamt)?summe|gesamt|(?:gesamt)?ergebnis|totaal|totale)\b"
+    r"|\b(?:carried|brought) forward\b",
+    re.IGNORECASE,
+)
+_ONLY_TOTAL = re.compile(rf"\W*(?:(?:sub|grand|net|running)\W?)?(?:{_TOTAL.pattern})\W*", re.IGNORECASE)
+_OPENING = (
+    r"(?:opening|beginning|starting|previous|prior) balance|(?:balance )?(?:brought forward|b/?fwd|b/f)"
+    r"|balance forward|(?:anfangs|eröffnungs)saldo|(?:saldo)?vortrag|solde initial|saldo inicial"
+)
+_CLOSING = (
+    r"(?:(?:closing|ending|final|net|account|outstanding) )?balance(?: due| c/?fwd| c/f| carried forward)?"
+    r"|(?:end|schluss)?saldo(?: final)?|solde(?: final)?|net change"
+)
+_BALANCE = re.compile(
+    rf"\W*(?:(?P<opening>{_OPENING})|{_CLOSING})(?:\W+(?:as|at|on|of|per|for|q?[0-9]+)\b.{{0,40}})?\W*",
+    re.IGNORECASE,
+)
+_ENDS_IN_TOTAL = re.compile(r".*\b(?:sub)?totals?\W*|(?:sub)?totals? (?:for|of|credits?)\b.*", re.IGNORECASE)
+_STARS = re.compile(r"\*{1,8}(?: .*)?")  # SAP's mark of a subtotal's level
+_ROLLED_UP = re.compile(r"period[ _-]total", re.IGNORECASE)
+_FURNITURE = re.compile(r"[\W_]*+(?:page [0-9]+(?: ?(?:of|/) ?[0-9]+)?[\W_]*+)?", re.IGNORECASE)
+_ID = re.compile(r"(?=.*[0-9])\S+")
+_SPLIT_AMOUNT = re.compile(r"\D*[0-9]+(?:\.[0-9]{3})*\|[0-9]{2,3}(?:\.[0-9]+)?\D*")
+
+
+class Header(NamedTuple):
+    sheet: str | None
+    row: int
+    columns: dict[str, Column]
+    headings: list[str]
+    width: int  # in cells, counting blank ones at its end
+    serial_offset_days: int
+    titles: list[Row]
+    waived: frozenset[int]  # the columns that the user has ruled out
+
+
+class Record(NamedTuple):
+    place: Place
+    cells: dict[str, str]  # by field; a field with no column is absent
+    header: Header
+    hidden: bool
+    row: list[str]  # every cell, by position
+
+
+class Aside(NamedTuple):
+    """A total or a note, and how many records came before it."""
+
+    after: int
+    record: Record
+
+
+@dataclass
+class Table:
+    layout: Layout
+    name: str
+    faults: Faults
+    headers: list[Header] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    totals: list[Aside] = field(default_factory=list)
+    openings: list[Aside] = field(default_factory=list)  # balances from before the first row
+    notes: list[Aside] = field(default_factory=list)
+    unread_sheets: list[str] = field(default_factory=list)
+    is_filtered: bool = False  # a total leaves out its hidden rows
+
+
+class NoHeader(Refusal):
+    """The file is not a table of the kind that was looked for."""
+
+
+class NearMiss(NoHeader):
+    """A header with some of the columns, but none that names or dates a row: often a summary."""
+
+
+def add_sheet(
+    table: Table, sheet: Sheet, heading: Row, above: list[Row], below: Iterator[Row], matcher: Matcher
+) -> None:
+    header = _header(sheet, heading, matcher)
+    table.headers.append(header)
+    misplaced = [row for row in above if _has_values(_cells(row, header), table.layout)]
+    header.titles.extend(row for row in above if row not in misplaced)
+    _sort_rows(table, header, chain(misplaced, below), {row.quote for row in header.titles})
+
+
+def _header(sheet: Sheet, row: Row, matcher: Matcher) -> Header:
+    try:
+        columns = matcher.columns(row.cells)
+    except Refusal as refusal:
+        within = f"{f'sheet {shown(sheet.name)} ' if sheet.name else ''}row {row.number}"
+        listing = [f"{within}: {fault}" for fault in refusal.cause.split(" | ")]
+        listing.append(f"its columns are {', '.join(shown(cell) for cell in row.cells[:60] if cell)}")
+        if matcher.names_rows(row.cells):
+            raise BadRows(refusal.reason, listing) from None
+        raise NearMiss(refusal.reason, " | ".join(listing)) from None
+    headings, waived = _trimmed(row.cells), matcher.waived(row.cells)
+    return Header(
+        sheet.name, row.number, columns, headings, len(row.cells), sheet.serial_offset_days, [], waived
+    )
+
+
+def _sort_rows(table: Table, header: Header, rows: Iterator[Row], titles: set[str]) -> None:
+    layout, folded = table.layout, list(map(fold, header.headings))
+    first = header.columns[layout.dates[0]].position
+    for row in rows:
+        cells = _cells(row, header)
+        place = Place(row.quote, file=table.name, sheet=header.sheet, row=row.number)
+        record = Record(place, cells, header, row.hidden, row.cells)
+        dated = _is_date(cells[layout.dates[0]])
+        if not dated:
+            is_header = (
+                fold(cells[layout.dates[0]]) == folded[first]
+                and list(map(fold, _trimmed(row.cells))) == folded
+            )
+            if is_header or row.quote in titles or _FURNITURE.fullmatch(row.quote):
+                continue
+        balance = _balance(row, cells, layout, dated)
+        if balance or _is_total(row, cells, layout, dated):
+            _set_aside(table, record, is_opening=bool(balance and balance["opening"]))
+        elif not dated and _is_note(row, cells, layout):
+            table.notes.append(Aside(len(table.records), record))
+        elif header.sheet is None and (fault := _shifted(row, header, layout)):
+            table.faults.add(place, "unreadable_row", fault)
+        else:
+            table.records.append(record)
+        if len(table.records) > MAX_ROWS:
+            raise too_many_rows()
+
+
+def _cells(row: Row, header: Header) -> dict[str, str]:
+    cells, count = row.cells, len(row.cells)
+    return {
+        name: cells[each.position] if each.position < count else "" for name, each in header.columns.items()
+    }
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max(at for at, cell in enumerate(cells) if cell) + 1]
+
+
+def _is_date(cell: str) -> bool:
+    return is_date(cell) or read_serial(cell) is not None
+
+
+def _has_values(cells: Mapping[str, str], layout: Layout) -> bool:
+    """A row above the header is a title unless it reads as one of the table's."""
+    others = [parse_amount(cells[name]) for name in layout.amounts if name in cells]
+    return _is_date(cells[layout.dates[0]]) and (any(others) if others else _is_date(cells[layout.dates[-1]]))
+
+
+def _set_aside(table: Table, record: Record, *, is_opening: bool) -> None:
+    """A total of columns that are not read has nothing to check."""
+    if any(record.cells.get(name) for name in table.layout.amounts):
+        # Further down, a sum brought forward repeats the rows of the page before.
+        is_carried = bool(table.records) and any(map(_TOTAL.search, record.row))
+        (table.openings if is_opening and not is_carried else table.totals).append(
+            Aside(len(table.records), record)
+        )
+
+
+def _balance(row: Row, cells: Mapping[str, str], layout: Layout, dated: bool) -> re.Match[str] | None:
+    if (
+        not layout.amounts
+        or (dated and cells.get(layout.evidence or ""))
+        or _ID.fullmatch(cells.get(layout.key, ""))
+    ):
+        return None
+    return next(filter(None, map(_BALANCE.fullmatch, row.cells)), None)
+
+
+def _is_total(row: Row, cells: Mapping[str, str], layout: Layout, dated: bool) -> bool:
+    key, evidence = cells.get(layout.key, ""), cells.get(layout.evidence or "", "")
+    first = next(filter(None, row.cells))
+    if not layout.amounts:
+        return not dated and bool(_ONLY_TOTAL.fullmatch(first) or not first.strip("*"))
+    if _ONLY_TOTAL.fullmatch(key) or (key and not key.strip("*")):
+        return True
+    if not any(cells.get(name) for name in (*layout.amounts, "debit")):
+        return False
+    if _STARS.fullmatch(first) and not (dated and (evidence if layout.evidence else key.strip("*"))):
+        return True
+    if key and not _TOTAL.search(key) and (dated or evidence or not key.isdigit() or cells.get("part")):
+        return False  # it has a name of its own, which a count of rows is not
+    if dated and (evidence or (layout.evidence and _ROLLED_UP.search(key)) or _ID.fullmatch(key)):
+        return False
+    unnamed = (*layout.amounts, "debit", "currency", *(() if layout.evidence else layout.dates))
+    if not any(cell for name, cell in cells.items() if name not in unnamed):
+        return True
+    if dated and not layout.evidence and not key:  # a supplier may be called Total Oil
+        return any(_ONLY_TOTAL.fullmatch(cell) or _ENDS_IN_TOTAL.fullmatch(cell) for cell in row.cells)
+    return any(map(_TOTAL.search, row.cells))
+
+
+def _is_note(row: Row, cells: Mapping[str, str], layout: Layout) -> bool:
+    """A few words, such as a footer, with nothing that a row of the table would have."""
+    if any(cells.get(name) for name in (*layout.dates, *layout.amounts, "debit") if name != layout.key):
+        return False
+    filled = [cell for cell in row.cells if cell]
+    is_fragment = _ID.fullmatch(cells.get(layout.key, "")) or any(map(holds_a_row, filled))
+    return len(filled) <= (_MAX_NOTE_CELLS if layout.amounts else 1) and not is_fragment
+
+
+def _shifted(row: Row, header: Header, layout: Layout) -> str | None:
+    """A separator that should have been quoted moves every later cell under the wrong column."""
+    if len(row.cells) <= header.width:
+        return None
+    remedy = "put quotes around any cell that holds the separator"
+    for name in layout.amounts:
+        pair = row.cells[header.columns[name].position :][:2] if name in header.columns else []
+        if _SPLIT_AMOUNT.fullmatch("|".join(pair)):
+            return (
+                f"{' and '.join(map(shown, pair))} may be one amount, as the row has too many cells; {remedy}"
+            )
+    extra = next((cell for cell in row.cells[header.width :] if cell), None)
+    return extra and f"{shown(extra)} is under no column; {remedy}"

@@ -1,0 +1,198 @@
+"""Control totals: each must equal the rows that it can be a total of."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import NamedTuple, TypedDict
+
+from recoup.core.domain.money import format_money
+from recoup.core.domain.names import fold
+from recoup.core.errors import Refusal
+from recoup.intake.tables.faults import MAX_FAULTS_EXPLAINED
+from recoup.intake.tables.grid import Uncalculated
+from recoup.intake.tables.layouts import CREDITS
+from recoup.intake.tables.table import Aside, Record, Table
+from recoup.intake.tables.values import Values, check_currency
+from recoup.intake.values.amounts import Cents
+from recoup.intake.values.currencies import fits
+from recoup.intake.values.fields import shown
+
+_MAX_SUBTOTALS_SPANNED = 5_000
+_EMPTY = ("", "-")
+
+
+class Summand(NamedTuple):
+    currency: str
+    amounts: tuple[Cents, ...]  # one for each of the layout's amounts
+    unsigned: tuple[Cents, ...]  # as they stand in those columns, where another gives the side
+
+
+class ControlTotal(TypedDict):
+    sheet: str | None
+    row: int | None
+    currency: str
+    cents: dict[str, int]  # by field; empty if the row has only formulas with no saved result
+
+
+class _Sums(NamedTuple):
+    cents: tuple[int, ...]
+    rounded: tuple[int, ...]  # how many of the amounts were rounded
+
+
+def check_totals(table: Table, values: Values, rows: Sequence[Summand]) -> list[ControlTotal]:
+    """`rows` has one entry for each record. A total that disagrees is added to the table's faults."""
+    if not table.totals:
+        return []
+    if not rows:
+        _check_nothing(table, values)
+        return []
+    nothing = tuple(Cents(0) for _ in table.layout.amounts)
+    unsigned = [row._replace(amounts=row.unsigned) for row in rows]
+    visible = [
+        row._replace(amounts=nothing) if each.hidden else row
+        for row, each in zip(rows, table.records, strict=True)
+    ]
+    checker = _Checker(table, values, rows)
+    others = [
+        (_Checker(table, values, view), view is visible) for view in (unsigned, visible) if view != rows
+    ]
+
+    def check(index: int, total: Aside) -> ControlTotal:
+        try:
+            return checker.check(index, total)
+        except Refusal:
+            for other, is_filtered in others:
+                with suppress(Refusal):
+                    checked = other.check(index, total)
+                    table.is_filtered |= is_filtered
+                    return checked
+            raise
+
+    checked = []
+    for index, total in enumerate(table.totals):
+        if len(table.faults) > MAX_FAULTS_EXPLAINED:
+            break
+        checked.append(table.faults.attempt(total.record.place, check, index, total))
+    return [total for total in checked if total]
+
+
+def _check_nothing(table: Table, values: Values) -> None:
+    for _, record in () if table.openings else table.totals:
+        stated = (field for field in table.layout.amounts if _is_stated(record, field))
+        if any(values.cents_in(record.cells[field], "USD") != 0 for field in stated):
+            cause = "this total has no rows; restore them, or give it a reference if it is one itself"
+            table.faults.add(record.place, "invalid_amount", cause)
+
+
+class _Checker:
+    def __init__(self, table: Table, values: Values, rows: Sequence[Summand]) -> None:
+        self._table, self._values, self._rows = table, values, rows
+        columns = list(zip(*(row.amounts for row in rows), strict=True))
+        self._cents = [[0, *accumulate(each.cents for each in column)] for column in columns]
+        self._rounded = [[0, *accumulate(int(each.rounded) for each in column)] for column in columns]
+        self._sheets: dict[str | None, list[int]] = {}
+        self._groups: dict[tuple[str, str], list[int]] = {}
+        for at, record in enumerate(table.records):
+            self._sheets.setdefault(record.place.sheet, [at, at])[1] = at + 1
+            self._groups.setdefault(("currency", rows[at].currency), []).append(at)
+            self._groups.setdefault(("supplier", fold(record.cells["supplier"])), []).append(at)
+        self._group_sums: dict[tuple[str, str], _Sums] = {}
+
+    def check(self, index: int, total: Aside) -> ControlTotal:
+        record, fields = total.record, self._table.layout.amounts
+        currency = self._currency(total)
+        stated = {
+            at: self._stated(record, field, currency)
+            for at, field in enumerate(fields)
+            if _is_stated(record, field)
+        }
+        readings = stated, self._since_opening(total, stated, currency)
+        if not any(
+            _agrees(each, sums) for sums in self._candidates(index, total, currency) for each in readings
+        ):
+            nearest = next(self._candidates(index, total, currency))
+            at = next(at for at in stated if not _agrees({at: stated[at]}, nearest))
+            cause = (
+                f"the total of {fields[at]} is {shown(record.cells[fields[at]])}, but its rows add up to "
+                f"{format_money(nearest.cents[at], currency)}; restore the missing rows or correct the total"
+            )
+            raise Refusal("invalid_amount", cause)
+        cents = {fields[at]: amount for at, amount in stated.items()}
+        return {"sheet": record.place.sheet, "row": record.place.row, "currency": currency, "cents": cents}
+
+    def _currency(self, total: Aside) -> str:
+        """That of the row above, unless the total names another of the file's."""
+        record, above = total.record, self._rows[max(total.after - 1, 0)].currency
+        stated = [field for field in self._table.layout.amounts if _is_stated(record, field)]
+        units = [
+            *self._values.currency_of(record),
+            *(u for field in stated for u in self._values.money_of(record, field).units),
+        ]
+        if all(fits(unit, above) for unit in units):
+            return above
+        currency = next((unit for unit in units if ("currency", unit) in self._groups), above)
+        check_currency(units, currency, "the row above the total", record.place.quote)
+        return currency
+
+    def _stated(self, record: Record, field: str, currency: str) -> int:
+        money = self._values.money_of(record, field)
+        if money.amount.side and self._table.layout is CREDITS:
+            money = money.signed(negative=money.amount.side == "DR")
+        return self._values.to_cents(money, currency).cents
+
+    def _since_opening(self, total: Aside, stated: dict[int, int], currency: str) -> dict[int, int]:
+        """A closing balance includes the opening one."""
+        openings, fields = self._table.openings, self._table.layout.amounts
+        before = bisect_left(openings, total.after, key=lambda opening: opening.after)
+        if not before:
+            return stated
+        opening = openings[before - 1].record
+        return {
+            at: cents
+            - (self._stated(opening, fields[at], currency) if _is_stated(opening, fields[at]) else 0)
+            for at, cents in stated.items()
+        }
+
+    def _candidates(self, index: int, total: Aside, currency: str) -> Iterator[_Sums]:
+        """The rows since each earlier total, those below, the sheet, the file, a currency or a supplier."""
+        totals, end = self._table.totals, total.after
+        first, last = self._sheets.get(total.record.place.sheet, (0, len(self._rows)))
+        for earlier in range(index - 1, max(index - _MAX_SUBTOTALS_SPANNED, 0) - 1, -1):
+            if totals[earlier].after < first:
+                break
+            if totals[earlier].after < end:
+                yield self._between(totals[earlier].after, end)
+        if first < end:
+            yield self._between(first, end)
+        following = min(totals[index + 1].after, last) if index + 1 < len(totals) else last
+        if end < following:
+            yield self._between(end, following)
+        yield self._between(first, last)
+        yield self._between(0, len(self._rows))
+        supplier = fold(total.record.cells["supplier"]).removesuffix(" total").removeprefix("total ")
+        yield from map(self._of_group, self._groups.keys() & {("currency", currency), ("supplier", supplier)})
+
+    def _between(self, start: int, end: int) -> _Sums:
+        return _Sums(
+            *(tuple(sums[end] - sums[start] for sums in each) for each in (self._cents, self._rounded))
+        )
+
+    def _of_group(self, group: tuple[str, str]) -> _Sums:
+        if group not in self._group_sums:
+            columns = list(zip(*(self._rows[at].amounts for at in self._groups[group]), strict=True))
+            self._group_sums[group] = _Sums(
+                tuple(sum(each.cents for each in column) for column in columns),
+                tuple(sum(each.rounded for each in column) for column in columns),
+            )
+        return self._group_sums[group]
+
+
+def _is_stated(record: Record, field: str) -> bool:
+    cell = record.cells.get(field, "")
+    return cell not in _EMPTY and type(cell) is not Uncalculated
+
+
+def _agrees(stated: dict[int, int], sums: _Sums) -> bool:
+    """A spreadsheet adds before it rounds, so each rounded row may move the total by half a cent."""
+    return all(abs(cents - sums.cents[at]) <= (sums.rounded[at] + 1) // 2 for at, cents in stated.items())

@@ -1,0 +1,222 @@
+"""A record's cells as names, dates and money, by the readers that every format shares."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from recoup.core.domain.money import decimals
+from recoup.core.errors import Refusal
+from recoup.intake.tables.grid import Day, Number, Uncalculated
+from recoup.intake.tables.number_formats import as_displayed, is_scientific, shown_with
+from recoup.intake.tables.options import Options
+from recoup.intake.tables.stated_currency import Stated, StatedCurrency
+from recoup.intake.tables.table import Record, Table
+from recoup.intake.values.amounts import (
+    AmbiguousAmount,
+    Amount,
+    Cents,
+    MoneyStyle,
+    parse_amount,
+    require_amount,
+    settle_style,
+    to_cents,
+)
+from recoup.intake.values.currencies import CELL_SIGNS, CODES, code_of, fits, own_sign
+from recoup.intake.values.dates import DateOrder, read_date, read_serial, settle_order
+from recoup.intake.values.fields import DASHES, read_name, shown
+
+_ERROR = re.compile(r"#(?:[A-ZÄÖÜ/0_ ]+[!?]|N/A|NV|#+)")
+_EXPONENT = re.compile(r"[0-9][.,][0-9]+E[0-9]{2}", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]{1,20}))?E([-+]?[0-9]{1,2})", re.IGNORECASE)
+_ACCOUNTING_ZERO = re.compile(rf"([^{DASHES}\d()]*?)\s*[{DASHES}]\s*([^{DASHES}\d()]*)")
+# Only in a cell of its own: in a row of text, such letters may begin a reference.
+_SIDE_FIRST = re.compile(r"([CD]R)\.? ?([^-].*)", re.IGNORECASE)
+_EXACT_DIGITS = 15
+_ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first"}
+
+
+class Money(NamedTuple):
+    """An amount whose currency is not yet settled."""
+
+    amount: Amount
+    units: tuple[str, ...]  # every currency that its cell, row or column names
+    decimal_mark_is_known: bool
+    in_cents: bool
+
+    @property
+    def is_zero(self) -> bool:
+        return not (self.amount.with_point or self.amount.with_comma or (0, 0))[0]
+
+    def signed(self, *, negative: bool) -> "Money":
+        return self._replace(amount=self.amount._replace(negative=negative))
+
+
+def text_of(record: Record, field: str) -> str:
+    cell = record.cells.get(field, "")
+    if type(cell) is Uncalculated:
+        cause = (
+            f"{field} {shown(cell)} is a formula with no saved result; open the workbook and save it again"
+        )
+        raise Refusal("invalid_field", cause)
+    if cell[:1] == "#" and _ERROR.fullmatch(cell):
+        raise Refusal("invalid_field", f"{field} {shown(cell)} is a spreadsheet error; correct the cell")
+    return cell
+
+
+def identifier_of(record: Record, field: str) -> str:
+    cell = text_of(record, field)
+    if type(cell) is Number:
+        if not is_scientific(cell.pattern) and len(cell.partition(".")[0]) <= _EXACT_DIGITS:
+            return as_displayed(cell, cell.pattern)
+        cell = f"{Decimal(cell).normalize():E}"
+    elif type(cell) is not Day and not _EXPONENT.fullmatch(cell):
+        return cell.removeprefix("'")  # typed to keep leading zeros
+    became = "date" if type(cell) is Day else "number"
+    cause = f"{field} {shown(cell)} was turned into a {became} by a spreadsheet; export it again as text"
+    raise Refusal("invalid_field", cause)
+
+
+def name_of(record: Record, field: str) -> str:
+    return read_name(identifier_of(record, field), field)
+
+
+def optional_name_of(record: Record, field: str) -> str | None:
+    return name_of(record, field) if record.cells.get(field) else None
+
+
+def settle_currency(units: Iterable[str]) -> str | None:
+    """The currency that the most exact of the units names."""
+    unit = max((unit for unit in units if code_of(unit) in CODES), key=len, default=None)
+    return unit and str(code_of(unit))
+
+
+class Values:
+    """Settles a table's date order and decimal mark once, from all of its cells."""
+
+    def __init__(
+        self, table: Table, options: Options, currencies: Iterable[str] = (), *, options_bind: bool
+    ) -> None:
+        """Unless the options bind, the table's own cells come first. The signs of `currencies` are read."""
+        self.currency_of = StatedCurrency(table).of
+        self._signs = CELL_SIGNS.union(map(own_sign, currencies))
+        self._settle_dates(table, options.date_order, options_bind)
+        self._settle_amounts(table, options.decimal_mark, options_bind)
+
+    def _settle_dates(self, table: Table, date_order: DateOrder | None, order_is_binding: bool) -> None:
+        dates = dict.fromkeys(_texts(table.records, table.layout.dates))
+        shown_by = {order: cell for cell in reversed(dates) if (order := settle_order([cell]))}
+        own = settle_order(dates) or next(iter(shown_by), None)
+        if len(shown_by) > 1:  # the file contradicts itself: its first such date sets the order
+            own = next(filter(None, (settle_order([cell]) for cell in dates)))
+        self.date_order = (date_order or own) if order_is_binding else (own or date_order)
+        given = date_order is not None and self.date_order == date_order
+        self._order_from = "--date-order" if given else shown(shown_by.get(own or "dmy", ""))
+
+    def _settle_amounts(self, table: Table, given: Literal[".", ","] | None, binds: bool) -> None:
+        records = chain(table.records, (total.record for total in table.totals))
+        cells = set(_texts(records, (*table.layout.amounts, "debit")))
+        amounts = [amount for cell in cells if (amount := parse_amount(cell, self._signs))]
+        self._style = settle_style(amounts, "USD") or MoneyStyle("USD")
+        self._given_mark = given if binds or self._style.decimal_mark in (None, given) else None
+        if self._given_mark:
+            self._style = MoneyStyle("USD", given, is_certain=True)
+        self.decimal_mark = self._style.decimal_mark
+
+    def date_of(self, record: Record, field: str) -> date:
+        cell = text_of(record, field).removeprefix("'")
+        if not cell:
+            raise Refusal("invalid_date", f"{field} is blank; fill it in")
+        if day := read_serial(cell):
+            return day + timedelta(days=record.header.serial_offset_days)
+        if self.date_order and (own := settle_order([cell])) and own != self.date_order:
+            orders = (
+                f"{_ORDER_NAMES[own]}, but {self._order_from} makes the file {_ORDER_NAMES[self.date_order]}"
+            )
+            cause = f"{field} {shown(cell)} is {orders}; write it as YYYY-MM-DD, or check --date-order"
+            raise Refusal("invalid_date", cause)
+        return read_date(cell, field, self.date_order, remedy="give --date-order dmy or --date-order mdy")
+
+    def money_of(self, record: Record, field: str) -> Money:
+        column = record.header.columns.get(field)
+        if column is None:
+            return Money(require_amount("0", field), (), True, False)
+        return self._money(text_of(record, field), field, column.units, column.in_cents)
+
+    def to_cents(self, money: Money, currency: str) -> Cents:
+        """The caller has checked the currency with `check_currency`."""
+        style = (
+            MoneyStyle(currency) if money.decimal_mark_is_known else self._style._replace(currency=currency)
+        )
+        try:
+            if not money.in_cents:
+                return to_cents(money.amount, style)
+            whole = to_cents(money.amount._replace(unit=None), style._replace(currency="JPY"))  # no decimals
+        except AmbiguousAmount as refusal:
+            cause = f"{refusal.cause}, or give --decimal-mark point or --decimal-mark comma"
+            raise Refusal(refusal.reason, cause) from None
+        has_decimals = all(each[1] for each in (money.amount.with_point, money.amount.with_comma) if each)
+        if whole.rounded or has_decimals or (money.amount.unit and decimals(currency)):
+            cause = f"{shown(money.amount.text)} is in a column of cents; write a bare whole number"
+            raise Refusal("invalid_amount", cause)
+        return whole
+
+    def cents_in(self, cell: str, currency: str) -> int | None:
+        """Of a cell that no field holds. None unless it is an amount in this currency."""
+        try:
+            return self.to_cents(self._money(cell, "", (), False), currency).cents
+        except Refusal:
+            return None
+
+    def _money(self, cell: str, field: str, units: tuple[str, ...], in_cents: bool) -> Money:
+        if type(cell) is Number:
+            amount, shown_units = _formatted(cell, field)
+            return Money(amount, units + shown_units, True, in_cents)
+        if (written := _SCIENTIFIC.fullmatch(cell)) and len(written[1] or "") - int(written[2]) >= 2:
+            # Exact to the cent, unlike 1.3E+03, which is a rounded display.
+            amount = require_amount(f"{Decimal(cell.replace(',', '.')):f}", field)
+            return Money(amount._replace(with_comma=None), units, True, in_cents)
+        dash = _ACCOUNTING_ZERO.fullmatch(cell[:40])
+        zero = parse_amount(f"{dash[1]}0{dash[2]}", self._signs) if dash and len(cell) <= 40 else None
+        side_first = _SIDE_FIRST.fullmatch(cell)
+        turned = side_first and parse_amount(f"{side_first[2]} {side_first[1]}", self._signs)
+        amount = zero or turned or require_amount(cell, field, self._signs)
+        if self._given_mark and not (amount.with_point if self._given_mark == "." else amount.with_comma):
+            cause = f"{field} {shown(cell)} does not fit --decimal-mark; correct the one or the other"
+            raise Refusal("invalid_amount", cause)
+        return Money(amount, (amount.unit, *units) if amount.unit else units, False, in_cents)
+
+
+def check_currency(units: Iterable[str], currency: str, whose: str, written: str) -> None:
+    if other := next((unit for unit in units if not fits(unit, currency)), None):
+        by = f" by {other.source}" if isinstance(other, Stated) else ""
+        cause = (
+            f"{shown(written)} is in {code_of(other)}{by}, but {whose} is in {currency}; "
+            "currencies are never added or converted, so restate it"
+        )
+        raise Refusal("mixed_currency", cause)
+
+
+def _formatted(cell: Number, field: str) -> tuple[Amount, tuple[str, ...]]:
+    """A number as its format shows it, and the currencies that the format names."""
+    amount = require_amount(cell, field)._replace(with_comma=None)
+    units, side, is_misleading = shown_with(cell.pattern, amount.negative)
+    if is_misleading:
+        cause = (
+            f"{field} {shown(cell)} has the format {shown(cell.pattern)}, which shows thousands or a sign "
+            "that the value lacks; give exact amounts in a plain format"
+        )
+        raise Refusal("invalid_amount", cause)
+    if side:
+        # With one format for both signs, a minus is shown as well.
+        negative = side == "CR" or (amount.negative and ";" not in cell.pattern)
+        amount = amount._replace(negative=negative, side=side)
+    return amount, tuple(Stated.by(f"its format {shown(cell.pattern)}", units))
+
+
+def _texts(records: Iterable[Record], fields: tuple[str, ...]) -> Iterator[str]:
+    """The cells that were typed as text: numbers and date cells say nothing about how text is written."""
+    cells = (record.cells.get(field) for record in records for field in fields)
+    return (cell for cell in cells if cell and type(cell) is str)

@@ -1,0 +1,1 @@
+"""Amounts, currencies, dates and names as people write them."""

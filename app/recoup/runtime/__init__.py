@@ -1,0 +1,1 @@
+"""What every program needs: settings, the policy file, logs, metrics and probes."""
