@@ -1,5 +1,6 @@
 """Runs recoup with one fault in a group member's first moments, too brief to hit by killing a broker."""
 
+import asyncio
 import itertools
 import logging
 import sys
@@ -37,6 +38,18 @@ def bootstrap(client):
         raise KafkaConnectionError("Unable to bootstrap")
 
     client.bootstrap = fail
+
+
+def slow_seek(client):
+    """The last request of Faust's recovery takes five seconds."""
+    seek = AIOKafkaConsumer.seek_to_committed
+
+    async def slowly(consumer):
+        await asyncio.sleep(5)
+        logging.warning("fault injected")
+        return await seek(consumer)
+
+    AIOKafkaConsumer.seek_to_committed = slowly
 
 
 def group_error(client):

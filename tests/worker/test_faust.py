@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from tests.support.clients import open_transaction
 from tests.support.faulty_start import with_fault
 from tests.support.packets import SUPPLIER, numbered
-from tests.support.workers import current
+from tests.support.workers import current, eventually
 
 
 def test_a_failed_metadata_refresh_does_not_leave_the_worker_idle(stream):
@@ -43,6 +44,18 @@ def test_a_backlog_survives_each_start(stream):
         worker.start()
         stream.settle(30)
     assert len(stream.values("decisions")) == 150
+
+
+def test_events_that_queue_for_a_busy_agent_outlast_a_slow_recovery(stream):
+    assert stream.run("topics", "apply").returncode == 0
+    row = {"supplier": SUPPLIER, "register": "active"}
+    keeps_it_busy = open_transaction(stream.address, stream.topic("register"), row)
+    worker = stream.worker(wait=False, command=(*with_fault("slow_seek"), "worker"))
+    eventually(lambda: "waiting" in worker.get("/readyz")[1], 90)
+    stream.send("packets", numbered(1))
+    eventually(lambda: "fault injected" in worker.log and not stream.uncommitted("packets"))
+    keeps_it_busy.commit_transaction(60)
+    assert [each["memo"] for each in stream.values("decisions", 1, timeout_s=20)] == ["DRAFT"]
 
 
 def test_a_void_record_is_skipped_by_a_rebuilt_table(stream):

@@ -147,7 +147,7 @@ class StreamApp(faust.App):
     def on_rebalance_end(self) -> None:
         """Override: Faust signals the end of a recovery, and only then empties the agents' queues.
 
-        test_a_backlog_survives_each_start
+        test_events_that_queue_for_a_busy_agent_outlast_a_slow_recovery
         """
         super().on_rebalance_end()
         if self._is_assigned and self.recovering.is_set():
