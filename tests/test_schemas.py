@@ -39,7 +39,7 @@ FORBIDDEN_WORD = re.compile(
 )
 # An input may forbid extra fields, so that a misspelt one is refused. An output must be free to gain them.
 INPUTS = {"packet", "withdrawal", "register-row", "review", "verdict"}
-HARMLESS = {"findings_sent"}  # to the model
+HARMLESS = {"findings_sent", "parts_net_cents", "net"}  # to the model; less the dealer's markup
 
 
 def faults(name, value):

@@ -237,7 +237,7 @@ def test_only_paid_warranty_claims_are_drafted(facts, expected, older_policy):
     decision = decide(packet(KEPT, line("CLM-2", **facts)), **policy)
     assert {
         "ineligible_claim": ("SR-12" if older_policy else "EV-2", 24000, []),
-        "unread_term": ("EV-1", 48000, ["unread_term"]),
+        "unread_term": ("EV-1", 24000, ["unread_term"]),
         "none": ("SR-14", 48000, []),
     }[expected] == (decision["rule"], decision["recoverable_cents"], asked(decision))
 

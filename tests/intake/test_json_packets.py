@@ -52,7 +52,7 @@ def test_a_share_is_exact():
         ("20000", "NaN", "invalid_json", 36),
         ("20000,", '20000,\n"parts_cents": 1,', "invalid_json", 37),
         ("20000,", '20000,\n"Parts_Cents": 1,', "invalid_json", 37),
-        ("20000,", '20000, "currency": "EUR",', "mixed_currency", 36),
+        ('"credits": []', '"credits": [{"cents": 1, "currency": "EUR"}]', "mixed_currency", 42),
         ("20000,", "20000", "invalid_json", 37),
         ('"parts_cents": 20000,', "", "missing_field", 32),
         ('"credits": [],', "", "missing_field", 1),

@@ -3,18 +3,19 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import TypedDict
 
+from recoup.core.domain.agreement import Agreement
+from recoup.core.domain.kinds import Declared, Kind, declared
 from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Alert, Decision
-from recoup.core.domain.packet import Agreement, ClaimLine
+from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.spend import Entry
 from recoup.core.errors import RefusalReason
-from recoup.intake.json.kinds import json_object
 from recoup.intake.json.shapes import PacketInput, RegisterRowInput, WithdrawalInput
 from recoup.intake.reviews import ReviewInput, VerdictInput
 from recoup.runtime.bundled import bundled
@@ -70,11 +71,16 @@ def _render(shape: Any) -> str:
 
 
 def _options_schema(record: Any) -> dict[str, Any]:
-    members = {name: get_type_hints(record)[name] for name in record._field_defaults}
-    schema = TypeAdapter(json_object("Options", members)).json_schema(
-        mode="serialization", schema_generator=_WithoutFieldTitles
+    return {field.key: _published(field) for field in declared(record) if field.optional}
+
+
+def _published(field: Declared) -> dict[str, Any]:
+    each = (
+        {"type": "object", "properties": {inner.key: _published(inner) for inner in declared(field.of)}}
+        if field.kind in (Kind.GROUP, Kind.GROUPS)
+        else TypeAdapter(field.of).json_schema(mode="serialization")
     )
-    return dict(schema["properties"])
+    return {"type": "array", "items": each} if field.kind in (Kind.NAMES, Kind.GROUPS) else each
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import hashlib
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
@@ -85,6 +85,7 @@ class _Claims(_Section):
 
 class _PolicyFile(_Section):
     id: _Phrase
+    holds: Literal["packet", "line"] = "packet"
     model: _Model
     codes: _Codes
     findings: _Findings
@@ -98,8 +99,11 @@ def earlier_policies() -> list[Policy]:
 
 
 def load_policy(path: Path | None = None) -> Policy:
-    """The policy in `path`, or the shipped SRA-2026."""
+    """The policy in `path`, or the shipped one of that name, or SRA-2026."""
     path = path or _SHIPPED
+    if not path.exists():
+        name = str(path).lower().removesuffix(".toml")
+        path = next((each for each in _SHIPPED.parent.glob("sra-*.toml") if name in _names_of(each)), path)
     try:
         with path.expanduser().open("rb") as file:
             return parse_policy(file.read(_MAX_POLICY_BYTES + 1))
@@ -112,6 +116,10 @@ def load_policy(path: Path | None = None) -> Policy:
     except (ValueError, RecursionError) as error:
         cause = str(error)
     raise SetupError(f"policy {path}: {cause}")
+
+
+def _names_of(shipped: Path) -> tuple[str, str]:
+    return shipped.stem, shipped.stem.removeprefix(f"{_SHIPPED.stem}-")
 
 
 def parse_policy(data: bytes) -> Policy:
@@ -128,6 +136,7 @@ def parse_policy(data: bytes) -> Policy:
         station=Station([_rule(rule) for rule in written.rules]),
         confidence_floor=model.confidence_floor,
         trust_model_exclusions=model.trust_model_exclusions,
+        holds=written.holds,
         strong_above_cents=model.strong_above_cents,
         restricted_suppliers=_restrictions(model.restricted_suppliers),
     )

@@ -1,11 +1,12 @@
 """How a field of a packet is declared. Readers, schemas, storage and exports all follow from that."""
 
+from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 from enum import Enum, auto
 from functools import cache
 from types import NoneType
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 
 class Kind(Enum):
@@ -18,52 +19,98 @@ class Kind(Enum):
     DAY = auto()
     EVENT_DAY = auto()  # of something that has happened, so never a placeholder such as 9999-12-31
     DAYS = auto()
+    MONTHS = auto()
+    COUNT = auto()
+    QUANTITY = auto()  # an exact decimal, such as hours or a distance
+    RATE = auto()  # an exact decimal above zero
     CENTS = auto()
+    LIMIT = auto()  # cents that are never negative
     PERCENT = auto()
     YES_OR_NO = auto()
     CURRENCY = auto()
     REVISION = auto()
+    CHOICE = auto()  # one of the field's literal words
+    GROUP = auto()  # a named tuple of further fields
+    GROUPS = auto()
+
+
+class Called(NamedTuple):
+    """What people call an optional field: its label in workings and exports, then any other headings."""
+
+    label: str
+    also: str = ""  # separated by commas
 
 
 class Declared(NamedTuple):
     name: str
     kind: Kind
+    of: Any  # its type, less None; for a tuple, that of its items
     nullable: bool
     optional: bool  # it has a default, and is published only when it has another value
+    called: Called
+
+    @property
+    def key(self) -> str:
+        """In JSON, where `from` is no keyword."""
+        return self.name.removesuffix("_")
 
 
 @cache
 def declared(shape: Any) -> tuple[Declared, ...]:
     """The fields of a named tuple that a sender writes: those annotated with a kind."""
+    hints = get_type_hints(shape, include_extras=True).items()
     return tuple(
-        Declared(name, mark, NoneType in get_args(get_args(hint)[0]), name in shape._field_defaults)
-        for name, hint in get_type_hints(shape, include_extras=True).items()
-        for mark in getattr(hint, "__metadata__", ())
-        if isinstance(mark, Kind)
+        _declared(name, name in shape._field_defaults, *get_args(hint))
+        for name, hint in hints
+        if get_origin(hint) is Annotated
     )
+
+
+def keys_within(shape: Any) -> Iterator[str]:
+    """Its own, and those of its groups."""
+    for field in declared(shape):
+        yield field.key
+        yield from keys_within(field.of) if field.kind in (Kind.GROUP, Kind.GROUPS) else ()
+
+
+def _declared(name: str, optional: bool, of: Any, kind: Kind, called: Called | None = None) -> Declared:
+    nullable = NoneType in get_args(of)
+    of = get_args(of)[0] if nullable else of
+    of = get_args(of)[0] if get_origin(of) is tuple else of
+    return Declared(name, kind, of, nullable, optional, called or Called(name.replace("_", " ").capitalize()))
 
 
 def stated(record: Any) -> dict[str, Any]:
     """A named tuple's fields, less those that are at their default."""
-    defaults = record._field_defaults
-    return {
-        name: value
-        for name, value in zip(record._fields, record, strict=True)
-        if name not in defaults or value != defaults[name]
-    }
+    required = len(record) - len(record._field_defaults)
+    return dict(zip(record._fields, record[:required], strict=False)) | _options(record)
 
 
 def options_of(record: Any) -> dict[str, Any]:
     """The optional fields that a record states, as they are published."""
-    return {
-        name: published(value)
-        for name, default in record._field_defaults.items()
-        if (value := getattr(record, name)) != default
-    }
+    return {name: published(value) for name, value in _options(record).items()}
+
+
+def _options(record: Any) -> dict[str, Any]:
+    defaults = _defaults(record.__class__)
+    values = record[len(record) - len(defaults) :]
+    if values == defaults:
+        return {}
+    fields = zip(record._field_defaults, values, defaults, strict=True)
+    return {name: value for name, value, default in fields if value != default}
+
+
+@cache
+def _defaults(shape: Any) -> tuple[Any, ...]:
+    return tuple(shape._field_defaults.values())
 
 
 def published(value: Any) -> Any:
     """As JSON holds it, with a decimal as exact text."""
+    if hasattr(value, "_fields"):
+        return {name.removesuffix("_"): published(each) for name, each in stated(value).items()}
+    if isinstance(value, tuple):
+        return [published(each) for each in value]
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Decimal):

@@ -24,6 +24,7 @@ from recoup.core.domain.vocabulary import (
     RegisterState,
     ReviewStatus,
     ReviewVerdict,
+    ShareBasis,
 )
 
 
@@ -44,8 +45,23 @@ class Citation(Location):
     quote: str
 
 
+class Step(TypedDict):
+    """One step of a line's workings. `cents` is what it added to the line, or took off."""
+
+    term: str  # the agreement's field, or `rate`, `share` or `reversal`
+    text: str
+    cents: int
+
+
+class PassedLimit(TypedDict):
+    """Why a line is `beyond_warranty`."""
+
+    term: str
+    text: str
+
+
 class DecisionLine(TypedDict):
-    """One claim line and its workings. `recoverable_cents` is the two shares if it is counted, else 0."""
+    """One claim line and its workings. `recoverable_cents` is its worth if it is counted, else 0."""
 
     index: int
     claim: str
@@ -69,6 +85,13 @@ class DecisionLine(TypedDict):
     source: Location
     quote: str | None  # the whole line, where it has an exclusion
     reverses: NotRequired[int]  # the index of the charge whose standing this reversal takes
+    # Only where more than a flat share is in force. `paid_cents` and the steps add up to the line's worth.
+    paid_cents: NotRequired[int | None]  # in the packet's currency; null with no rate
+    other_share_cents: NotRequired[int]
+    share: NotRequired[str | None]  # an exact fraction, such as 5/12; null if the line cannot be priced
+    share_basis: NotRequired[ShareBasis | None]
+    steps: NotRequired[list[Step]]
+    limits_passed: NotRequired[list[PassedLimit]]
 
 
 class Dropped(TypedDict):
@@ -97,6 +120,7 @@ class Question(TypedDict):
     other_part: NotRequired[bool]  # it does so under another part, with the same date and amounts
     dropped: NotRequired[Dropped]
     arrived: NotRequired[str]  # the day of arrival, which a date lies after
+    missing: NotRequired[list[str]]  # the facts that a term needs
 
 
 class Caution(TypedDict):

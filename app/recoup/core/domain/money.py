@@ -1,6 +1,5 @@
 """Money is an integer count of a currency's smallest unit, called cents whatever the currency."""
 
-from decimal import Decimal
 from functools import lru_cache
 
 from babel.numbers import get_currency_precision
@@ -14,20 +13,12 @@ _ISO_DECIMALS = {
     "IQD": 3,
 }
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
-_ratio = lru_cache(maxsize=256)(Decimal.as_integer_ratio)
 
 
 @lru_cache(maxsize=256)
 def decimals(currency: str) -> int:
     """Digits after the point, by ISO 4217."""
     return _ISO_DECIMALS.get(currency, get_currency_precision(currency))
-
-
-def share_of(cents: int, share_pct: Decimal) -> int:
-    """Floor the share of the amount's size, so that a reversal cancels its claim exactly."""
-    numerator, denominator = _ratio(share_pct)
-    worth = abs(cents) * numerator // (denominator * 100)
-    return worth if cents >= 0 else -worth
 
 
 def format_money(cents: int, currency: str) -> str:

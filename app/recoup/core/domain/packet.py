@@ -1,41 +1,19 @@
 """A packet as it was written, before any policy is applied. Notes are not kept: they decide nothing."""
 
+import re
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
-from recoup.core.domain.kinds import Kind
+from recoup.core.domain.agreement import Agreement, DistanceUnit
+from recoup.core.domain.kinds import Called, Kind
+from recoup.core.domain.place import Place
+from recoup.core.errors import Refusal
 
 MAX_PACKET_BYTES = 4 * 1024 * 1024
 MAX_PACKET_LINES = 10_000
 MAX_NAME_CHARS = 200  # suppliers, packet ids, claims, parts and references
 MAX_REVISION = 2**31 - 1
-
-
-class Place(NamedTuple):
-    """Where something stands in its source: `text[start:end] == quote`, on 1-based `line`.
-
-    A schedule's row has `file`, `sheet` and `row` instead.
-    """
-
-    quote: str
-    start: int | None = None
-    end: int | None = None
-    line: int | None = None
-    file: str | None = None
-    sheet: str | None = None
-    row: int | None = None
-
-
-class Agreement(NamedTuple):
-    reference: Annotated[str | None, Kind.NAME]
-    effective_from: Annotated[date, Kind.DAY]
-    effective_to: Annotated[date, Kind.DAY]
-    share_pct: Annotated[Decimal, Kind.PERCENT]
-    labour_recoverable: Annotated[bool, Kind.YES_OR_NO]
-    notice_window_days: Annotated[int, Kind.DAYS]
-    covered_parts: Annotated[tuple[str, ...], Kind.NAMES]
-    labour_term: Place
 
 
 class ClaimLine(NamedTuple):
@@ -47,13 +25,36 @@ class ClaimLine(NamedTuple):
     notified_date: Annotated[date | None, Kind.EVENT_DAY]
     finding: Annotated[str, Kind.PROSE]
     place: Place
-    status: Annotated[str | None, Kind.LABEL] = None
-    claim_type: Annotated[str | None, Kind.LABEL] = None
+    status: Annotated[str | None, Kind.LABEL, Called("Status")] = None
+    claim_type: Annotated[str | None, Kind.LABEL, Called("Claim type")] = None
+    cause: Annotated[str | None, Kind.PROSE, Called("Dealer's cause")] = None
+    paid_date: Annotated[date | None, Kind.EVENT_DAY, Called("Paid date")] = None
+    in_service_date: Annotated[date | None, Kind.EVENT_DAY, Called("In-service date")] = None
+    distance: Annotated[Decimal | None, Kind.QUANTITY, Called("Distance")] = None
+    distance_unit: Annotated[DistanceUnit | None, Kind.CHOICE, Called("Distance unit")] = None
+    parts_net_cents: Annotated[int | None, Kind.CENTS, Called("Net parts")] = None
+    labour_hours: Annotated[Decimal | None, Kind.QUANTITY, Called("Labour hours")] = None
+    standard_hours: Annotated[Decimal | None, Kind.QUANTITY, Called("Standard hours")] = None
+    other_cents: Annotated[int, Kind.CENTS, Called("Other costs")] = 0
+    # Of this line's amounts, and only if it is not the packet's.
+    currency: Annotated[str | None, Kind.CURRENCY, Called("Line currency")] = None
+    rate: Annotated[Decimal | None, Kind.RATE, Called("Exchange rate")] = None
+    # What the claim's lines in other packets recover, in the packet's currency.
+    cap_used_cents: Annotated[int | None, Kind.LIMIT, Called("Cap used elsewhere")] = None
 
 
 class Credit(NamedTuple):
     reference: Annotated[str | None, Kind.NAME]
     cents: Annotated[int, Kind.CENTS]  # signed as written
+
+
+class Sample(NamedTuple):
+    """The teardowns behind a technical factor. With no `quarter`, such as 2026Q2, it is for every line."""
+
+    analysed: Annotated[int, Kind.COUNT]
+    supplier_defect: Annotated[int, Kind.COUNT]
+    no_fault_found: Annotated[int, Kind.COUNT] = 0
+    quarter: Annotated[str | None, Kind.NAME] = None
 
 
 class Period(NamedTuple):
@@ -84,6 +85,7 @@ class Packet(NamedTuple):
     commodity: Annotated[str | None, Kind.NAME] = None
     oddities: tuple[Oddity, ...] = ()
     unread_terms: tuple[str, ...] = ()  # phrases for what could change the money and was not applied
+    sample: Annotated[tuple[Sample, ...], Kind.GROUPS] = ()
 
 
 class Withdrawal(NamedTuple):
@@ -92,3 +94,26 @@ class Withdrawal(NamedTuple):
     supplier: Annotated[str, Kind.NAME]
     packet_id: Annotated[str, Kind.NAME]
     revision: Annotated[int | None, Kind.REVISION] = None
+
+
+def in_packet_currency(line: ClaimLine, currency: str, terms: Agreement | None) -> ClaimLine:
+    """A line keeps a currency and a rate only if they are not the packet's. Raises Refusal."""
+    if line.currency not in (None, currency) or (line.currency is None and line.rate is None):
+        return line
+    # Under a flat share, senders may mean something else by a rate, such as the dealer's for an hour.
+    if line.rate not in (None, 1) and terms and terms.has_options:
+        cause = f"{line.claim} has the rate {line.rate}, but is in {currency} already"
+        raise Refusal("invalid_field", f"{cause}; give its own currency, or remove the rate")
+    return line._replace(currency=None, rate=None)
+
+
+def check_samples(samples: tuple[Sample, ...]) -> None:
+    """Raises Refusal."""
+    for each in samples:
+        if each.supplier_defect + each.no_fault_found > each.analysed:
+            cause = f"the sample has more findings than the {each.analysed} parts analysed; correct it"
+            raise Refusal("invalid_field", cause)
+        if each.quarter and not re.fullmatch("[0-9]{4}Q[1-4]", each.quarter):
+            raise Refusal("invalid_field", "the sample's quarter is not one; write it like 2026Q2")
+    if len({each.quarter for each in samples}) < len(samples):
+        raise Refusal("invalid_field", "two samples are for the same lines; give each its own quarter")

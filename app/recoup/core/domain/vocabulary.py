@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-FindingClass = Literal[
-    "supplier_defect", "no_fault_found", "customer_induced", "install_error", "rolled_up_line"
-]
+Fault = Literal["supplier_defect", "no_fault_found", "customer_induced", "install_error"]
+FindingClass = Literal[Fault, "rolled_up_line"]
 ProposedClass = Literal[FindingClass, "unclear"]
 
 # In the order that picks a packet's exclusion from its lines'.
@@ -36,7 +35,8 @@ Outcome = Literal[
     "FULL-RECOVERY",
 ]
 Memo = Literal["DRAFT", "HOLD", "NO-MEMO"]
-Basis = Literal["coded", "model_read", "cross_checked", "reviewed", "open"]
+Basis = Literal["coded", "model_read", "cross_checked", "reviewed", "open", "by_terms"]
+ShareBasis = Literal["finding", "dealer_code", "not_analysed", "no_fault", "technical_factor"]
 
 QuestionReason = Literal[
     "register_missing",
@@ -55,6 +55,8 @@ QuestionReason = Literal[
     "credits_dropped",
     "review_lapsed",
     "future_date",
+    "missing_fact",
+    "sample_too_small",
 ]
 # The questions that a person may answer. The others need a change to the packet or the register.
 Judgement = Literal[

@@ -24,10 +24,12 @@ def route(figure: Figure, mode: str, policy: Policy) -> Route:
         working
         for working in figure.workings
         if working.line.finding.strip()
-        and (mode == "always" or (mode == "unsure" and not working.coding.code))
+        and (mode == "always" or (mode == "unsure" and working.needs_reading and not working.coding.code))
     ]
     # On any other line a reading can only add a warning, which is not worth a second call.
-    decisive = [working for working in sent if working.counted or working.coding.code is None]
+    decisive = [
+        working for working in sent if working.counted or (working.needs_reading and not working.coding.code)
+    ]
     threshold = policy.strong_above_cents
     return Route(
         {working.index: working.line.finding for working in sent},

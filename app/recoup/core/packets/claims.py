@@ -3,9 +3,10 @@
 A charge is also held under a twin key, of its date and amounts, which outlasts a change of part.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from recoup.core.domain.names import fold
+from recoup.core.domain.packet import Packet
 from recoup.core.packets.case import Case
 from recoup.core.packets.redecide_queue import RedecideQueue
 from recoup.core.rules.figure import Figure
@@ -24,19 +25,26 @@ def twin_key(working: Working) -> ClaimKey:
     return working.key[0], f" {line.repair_date} {line.parts_cents} {line.labour_cents}"
 
 
-def counted_keys(figure: Figure) -> list[ClaimKey]:
-    counted = [working for working in figure.workings if working.counted]
-    keys = [each.key for each in counted] + [twin_key(each) for each in counted if each.is_live]
-    return list(dict.fromkeys(keys))
+def keys_of(working: Working, packet: Packet) -> list[ClaimKey]:
+    """Its own, and then those under which it meets its claim on another part."""
+    if not working.is_live:
+        return [working.key]
+    is_capped = packet.agreement and packet.agreement.cap_per_claim_cents is not None
+    shares_cap = is_capped and working.line.cap_used_cents is None
+    return [working.key, twin_key(working), *([(working.key[0], " capped")] if shares_cap else ())]
 
 
-def rivals_by_line(figure: Figure, holders: Mapping[ClaimKey, str]) -> dict[int, Rival]:
+def counted_keys(workings: Iterable[Working], packet: Packet) -> list[ClaimKey]:
+    return list(dict.fromkeys(key for each in workings if each.counted for key in keys_of(each, packet)))
+
+
+def rivals_by_line(figure: Figure, packet: Packet, holders: Mapping[ClaimKey, str]) -> dict[int, Rival]:
     rivals = {}
     for working in figure.workings if holders else ():
-        if working.counted and working.key in holders:
-            rivals[working.index] = Rival(holders[working.key])
-        elif working.counted and working.is_live and twin_key(working) in holders:
-            rivals[working.index] = Rival(holders[twin_key(working)], other_part=True)
+        if working.counted and (
+            key := next((each for each in keys_of(working, packet) if each in holders), None)
+        ):
+            rivals[working.index] = Rival(holders[key], other_part=key != working.key)
     return rivals
 
 
@@ -78,16 +86,28 @@ class Claims:
         }
 
     def settle(
-        self, case: Case, counted: list[ClaimKey], drafted_as: str | None, queue: RedecideQueue
+        self,
+        case: Case,
+        counted: list[ClaimKey],
+        kept_out: Set[ClaimKey],
+        drafted_as: str | None,
+        queue: RedecideQueue,
     ) -> None:
-        """Take what a DRAFT counts and let go of what is no longer counted. A hold keeps its claims."""
+        """Take what a DRAFT counts and let go of what is no longer counted. A hold keeps its claims.
+
+        Those that are `kept_out` by a question of their own are watched, but not taken.
+        """
         was_counted = set(case.counted)
         newly_counted = [claim for claim in counted if claim not in was_counted]
         for claim in newly_counted:
             self._lists.append(claim, self._packet)
         # An upheld memo may have taken some back.
         held = {claim for claim in case.holding if self._holds(claim)}
-        kept = (claim for claim in counted if (drafted_as and claim not in case.rivals) or claim in held)
+        kept = (
+            claim
+            for claim in counted
+            if (drafted_as and claim not in case.rivals and claim not in kept_out) or claim in held
+        )
         holding = list(dict.fromkeys([*kept, *(claim for claim in case.upheld if claim in held)]))
         changed_hands = sorted(held.symmetric_difference(holding))
         for claim in changed_hands:

@@ -59,6 +59,7 @@ class _Answer(NamedTuple):
     decision: Decision
     counted: list[ClaimKey]
     rivals: dict[ClaimKey, str]
+    kept_out: frozenset[ClaimKey] = frozenset()
 
 
 def packet_key(event: Submitted | Withdrawn | Reviewed | Upheld) -> PacketKey:
@@ -174,10 +175,10 @@ class Decider:
 
     def _decide(self, key: PacketKey, case: Case, cause: Position | None) -> Issued | None:
         claims = Claims(self._state, *key)
-        decision, counted, case.rivals = self._answer(case, claims)
+        decision, counted, case.rivals, kept_out = self._answer(case, claims)
         case.reviews = decision["reviews"] or case.reviews
         drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
-        claims.settle(case, counted, drafted_as, self._queue)
+        claims.settle(case, counted, kept_out, drafted_as, self._queue)
         superseded = case.last
         summary = next_version(decision, superseded)
         if summary is None:
@@ -199,11 +200,17 @@ class Decider:
             return _Answer(decision, [], {})
         assert current, "a case with no packet is always withdrawn"
         figure = self._figure(case, current)
-        counted = counted_keys(figure)
+        counted = counted_keys(figure.workings, current.packet)
         holders = claims.rivals(counted)
         standing = self._register.standing(current.packet)
-        around = Circumstances(standing, current.reading, rivals_by_line(figure, holders), case.dropped())
-        return _Answer(answer(current.packet, current.sha256, figure, around, policy), counted, holders)
+        around = Circumstances(
+            standing, current.reading, rivals_by_line(figure, current.packet, holders), case.dropped()
+        )
+        decision = answer(current.packet, current.sha256, figure, around, policy)
+        kept_out = [
+            each for each in figure.workings if each.counted and not decision["lines"][each.index]["counted"]
+        ]
+        return _Answer(decision, counted, holders, frozenset(counted_keys(kept_out, current.packet)))
 
     def _figure(self, case: Case, current: Submitted) -> Figure:
         rulings = rulings_of(case.reviews, current.packet.lines, current.sha256)
@@ -234,7 +241,12 @@ class Decider:
 def _evidence(case: Case) -> object:
     if (current := case.current) is None:
         return case.standing_withdrawal(), None
-    days = (day for line in current.packet.lines for day in (line.repair_date, line.notified_date) if day)
+    days = (
+        day
+        for line in current.packet.lines
+        for day in (line.repair_date, line.notified_date, line.paid_date)
+        if day
+    )
     arrived = current.arrived
     ahead = sum(day > arrived for day in days)  # the same bytes, sent on a later day, may have fewer
     return case.standing_withdrawal(), current.sha256, current.reading, case.dropped(), ahead

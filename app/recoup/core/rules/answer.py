@@ -1,9 +1,9 @@
 """The answer for one packet in its circumstances: a decision that has no version or id yet."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, cast
 
+from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.kinds import options_of, published
 from recoup.core.domain.messages import (
     Caution,
@@ -18,19 +18,20 @@ from recoup.core.domain.messages import (
     Review,
     Terms,
 )
-from recoup.core.domain.packet import Agreement, Packet
+from recoup.core.domain.packet import Packet
 from recoup.core.domain.reading import Proposal, Reading
 from recoup.core.domain.vocabulary import Exclusion, QuestionReason
 from recoup.core.findings.guard import Screened, screen
 from recoup.core.rules import questions
 from recoup.core.rules.evidence import EXCLUSION_ORDER, location, weigh
-from recoup.core.rules.figure import Figure
+from recoup.core.rules.figure import Figure, keeping_out
+from recoup.core.rules.line_holds import KEPT_OUT_ALONE, holds_all, lines_in_doubt
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.questions import Rival
 from recoup.core.rules.register import Standing
 from recoup.core.rules.reviews import is_judgement, standing_flags, with_status
 from recoup.core.rules.station import WITHDRAWN, Facts, sign_of
-from recoup.core.rules.why import explain
+from recoup.core.rules.why import explain, kept_out_clause, model_clause
 
 
 class Circumstances(NamedTuple):
@@ -46,17 +47,24 @@ def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, p
     reading, (register, near_row) = around.reading, around.register
     screened = screen(reading.proposals if reading else (), packet.lines, policy.confidence_floor)
     evidence = weigh(packet, figure, screened.accepted, around.rivals, policy.trust_model_exclusions)
-    asked = _packet_questions(packet, around) + _unknown_statuses(figure, policy) + evidence.questions
     open_questions = [questions.flagged(review) for review in standing_flags(figure.rulings.reviews)] + [
-        each for each in asked if not (figure.rulings.answers(each) and is_judgement(each, evidence.lines))
+        each
+        for each in _packet_questions(packet, around) + evidence.questions
+        if not (figure.rulings.answers(each) and is_judgement(each, evidence.lines))
     ]
-    exclusion, cited = _first_exclusion(evidence.lines)
-    facts = Facts(register, exclusion, bool(open_questions), sign_of(figure.recoverable_cents))
+    lines, holding = evidence.lines, open_questions
+    unseen: Collection[Exclusion] = ()
+    if policy.holds == "line":
+        figure = keeping_out(figure, packet, lines_in_doubt(figure, open_questions))
+        lines = weigh(packet, figure, screened.accepted, {}, policy.trust_model_exclusions).lines
+        if figure.recoverable_cents > 0:
+            holding, unseen = [each for each in open_questions if holds_all(figure, each)], KEPT_OUT_ALONE
+    exclusion, cited = _first_exclusion(lines)
+    seen, seen_at = _first_exclusion(lines, unseen) if unseen else (exclusion, cited)
+    facts = Facts(register, seen, bool(holding), sign_of(figure.recoverable_cents))
     rule = policy.station.rule_for(facts)
-    cited_claim = None if cited is None else packet.lines[cited].claim
-    why = explain(
-        rule, facts, cited_claim, open_questions, figure.recoverable_cents, packet.currency, reading
-    )
+    why = explain(rule, facts, _claim_at(packet, seen_at), holding, figure.recoverable_cents, packet.currency)
+    why += kept_out_clause(lines if unseen else (), packet.currency) + model_clause(reading) + "."
     period = packet.period
     decision = _blank(packet.supplier, packet.packet_id, packet, packet.revision, sha256, policy)
     decision.update(
@@ -64,7 +72,7 @@ def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, p
             "commodity": packet.commodity,
             "period": {"first": str(period.first), "last": str(period.last)} if period else None,
             "recoverable_cents": figure.recoverable_cents,
-            "pending_cents": sum(line["pending_cents"] for line in evidence.lines),
+            "pending_cents": sum(line["pending_cents"] for line in lines),
             "credits_cents": figure.credits_cents,
             "exclusion": exclusion,
             "outcome": rule.outcome,
@@ -74,7 +82,7 @@ def answer(packet: Packet, sha256: str, figure: Figure, around: Circumstances, p
             "citation": _citation(packet, exclusion, cited),
             "why": why,
             "agreement": _terms(packet.agreement) if packet.agreement else None,
-            "lines": evidence.lines,
+            "lines": lines,
             "credits": [{"reference": each.reference, "cents": each.cents} for each in packet.credits],
             "open_questions": open_questions,
             "warnings": _packet_warnings(packet, reading) + evidence.warnings,
@@ -164,9 +172,16 @@ def _caution(reason: str, message: str) -> Caution:
     return {"reason": reason, "message": message, "line": None, "claim": None}
 
 
-def _first_exclusion(lines: Sequence[DecisionLine]) -> tuple[Exclusion, int | None]:
+def _first_exclusion(
+    lines: Sequence[DecisionLine], but: Collection[Exclusion] = ()
+) -> tuple[Exclusion, int | None]:
     """The packet's exclusion, and the first line that has it."""
-    ranked = [(EXCLUSION_ORDER.index(ln["exclusions"][0]), ln["index"]) for ln in lines if ln["exclusions"]]
+    ranked = [
+        (EXCLUSION_ORDER.index(name), line["index"])
+        for line in lines
+        for name in line["exclusions"]
+        if name not in but
+    ]
     if not ranked:
         return "none", None
     rank, index = min(ranked)
@@ -200,15 +215,6 @@ def _packet_questions(packet: Packet, around: Circumstances) -> list[Question]:
         *(questions.negative_credit(each, packet.currency) for each in packet.credits if each.cents < 0),
         *map(questions.unread_term, packet.unread_terms),
     ]
-
-
-def _unknown_statuses(figure: Figure, policy: Policy) -> list[Question]:
-    claims: dict[str, set[str]] = defaultdict(set)
-    for working in figure.workings:
-        status = working.line.status
-        if status and working.is_live and not working.exclusions and not policy.eligibility.knows(status):
-            claims[status].add(working.line.claim)
-    return [questions.unknown_status(status, sorted(claims[status])) for status in sorted(claims)]
 
 
 def _packet_warnings(packet: Packet, reading: Reading | None) -> list[Caution]:

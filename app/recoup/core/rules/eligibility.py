@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from recoup.core.domain.names import fold
+from recoup.core.domain.names import fold, loose_forms
 from recoup.core.domain.packet import ClaimLine
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -16,8 +16,15 @@ class Eligibility:
         self._unpaid = tuple(map(_words, unpaid))
         self._left_out_types = tuple(map(_words, left_out_types))
 
-    def excludes(self, line: ClaimLine) -> bool:
-        return self._is_unpaid(line.status) or self._is_left_out(line.claim_type)
+    def excludes(self, line: ClaimLine, claim_types: Iterable[str] | None) -> bool:
+        """An agreement's own `claim_types` stand in place of the policy's list."""
+        if self._is_unpaid(line.status):
+            return True
+        if line.claim_type is None:
+            return False
+        if claim_types is None:
+            return self._is_left_out(line.claim_type)
+        return not any(loose_forms(line.claim_type) & loose_forms(each) for each in claim_types)
 
     def knows(self, status: str) -> bool:
         return _words(status) in self._paid or self._is_unpaid(status)
@@ -26,9 +33,7 @@ class Eligibility:
         """By its opening words: "rejected - duplicate" is, but "partly rejected" has to be asked about."""
         return status is not None and _words(status).startswith(self._unpaid)
 
-    def _is_left_out(self, claim_type: str | None) -> bool:
-        if claim_type is None:
-            return False
+    def _is_left_out(self, claim_type: str) -> bool:
         splits = (_words(claim_type).partition(name) for name in self._left_out_types)
         return any(found and not before.endswith(_DENIALS) for before, found, _ in splits)
 

@@ -1,19 +1,23 @@
 """Sets a model's accepted proposals beside code's workings: each line's basis, questions and warnings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple, cast, get_args
 
+from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.kinds import options_of
 from recoup.core.domain.messages import Caution, DecisionLine, Location, Question
-from recoup.core.domain.packet import Packet, Place
+from recoup.core.domain.packet import Packet
+from recoup.core.domain.place import Place
 from recoup.core.domain.reading import Proposal
 from recoup.core.domain.vocabulary import Basis, LineExclusion
 from recoup.core.findings.rollups import roll_up_sign
 from recoup.core.rules import questions
 from recoup.core.rules.figure import Figure
+from recoup.core.rules.line_tests import notice_start
 from recoup.core.rules.questions import Rival
+from recoup.core.rules.shares import class_pct
 from recoup.core.rules.working import Working
 
 EXCLUSION_ORDER: tuple[LineExclusion, ...] = get_args(LineExclusion)
@@ -37,29 +41,37 @@ def weigh(
     """`rivals` names the other packet that holds the claim of each contested line."""
     evidence = Evidence([], [], [])
     agreement, period = packet.agreement, packet.period
-    window_days = agreement.notice_window_days if agreement else None
     for working in figure.workings:
         proposal, charge = accepted.get(working.index), working.charge or working
-        read_exclusion = _read_exclusion(charge, accepted.get(charge.index))
+        read_exclusion = _read_exclusion(charge, accepted.get(charge.index), agreement)
         trusted = trust_model and read_exclusion is not None
-        evidence.lines.append(_line(working, window_days, proposal, read_exclusion, trusted))
-        for reason in () if working.charge else working.unsettled:  # its charge asks for both
-            if reason == "future_date":
-                evidence.questions.append(questions.future_date(working, figure.arrived))
-            elif reason != "unmatched_reversal" and not (trusted and reason == "uncoded_finding"):
-                evidence.questions.append(questions.unsettled(reason, working, agreement, proposal))
+        line = _line(working, agreement, proposal, read_exclusion, trusted)
+        if figure.has_terms:
+            _add_workings(line, working)
+        evidence.lines.append(cast(DecisionLine, line | options_of(working.line)))
+        evidence.questions.extend(_unsettled(working, figure, agreement, proposal, trusted))
         if working.stray:
             evidence.questions.append(questions.unmatched_reversal(working))
         if sign := _unmarked_roll_up(working):
             evidence.questions.append(questions.possible_roll_up(working, sign))
         if working.index in rivals:
-            evidence.questions.append(questions.held_elsewhere(working, rivals[working.index]))
+            evidence.questions.append(questions.held_elsewhere(working, rivals[working.index], agreement))
         if proposal:
             _note_disagreement(evidence, working, proposal)
         if period and not working.charge and not period.first <= working.line.repair_date <= period.last:
             text = f"the repair on {working.line.repair_date} is outside the claim period."
             evidence.warnings.append(_caution(working, "outside_claim_period", text))
     return evidence
+
+
+def _unsettled(
+    working: Working, figure: Figure, agreement: Agreement | None, proposal: Proposal | None, trusted: bool
+) -> Iterator[Question]:
+    for reason in () if working.charge else working.unsettled:  # its charge asks for both
+        if reason == "future_date":
+            yield questions.future_date(working, figure.arrived)
+        elif reason != "unmatched_reversal" and not (trusted and reason == "uncoded_finding"):
+            yield questions.unsettled(reason, working, agreement, proposal)
 
 
 def location(place: Place) -> Location:
@@ -69,18 +81,25 @@ def location(place: Place) -> Location:
     return {"start": start, "end": end} if line is None else {"start": start, "end": end, "line": line}
 
 
-def _read_exclusion(working: Working, proposal: Proposal | None) -> LineExclusion | None:
-    """The exclusion that a model may give: only to a line that has no code."""
-    if proposal is None or working.coding.code is not None:
+def _read_exclusion(
+    working: Working, proposal: Proposal | None, terms: Agreement | None
+) -> LineExclusion | None:
+    """The exclusion that a model may give: only to a line with no code, and one that the code would give."""
+    if proposal is None or working.coding.code is not None or not working.needs_reading:
         return None
     kind = proposal.finding
-    return None if kind == "supplier_defect" or kind == "unclear" else kind
+    if kind == "supplier_defect" or kind == "unclear":
+        return None
+    return None if kind != "rolled_up_line" and terms and class_pct(terms, kind) else kind
 
 
 def _unmarked_roll_up(working: Working) -> str | None:
     if working.coding.rolled_up:
         return None
-    return working.coding.roll_up_words or roll_up_sign(working.line.claim, working.line.finding)
+    line = working.line
+    return working.coding.roll_up_words or roll_up_sign(
+        line.claim, (working.by_dealer and line.cause) or line.finding
+    )
 
 
 def _agrees(working: Working, proposal: Proposal) -> bool:
@@ -89,13 +108,11 @@ def _agrees(working: Working, proposal: Proposal) -> bool:
 
 
 def _note_disagreement(evidence: Evidence, working: Working, proposal: Proposal) -> None:
-    if working.coding.code is None or _agrees(working, proposal):
+    if _agrees(working, proposal):
         return
-    if working.charge and working.code is None and proposal.finding != "rolled_up_line":
-        return  # the code is its charge's, and was never its own to disagree with
     if working.counted and proposal.finding == "rolled_up_line":
         evidence.questions.append(questions.model_conflict(working, proposal))
-    else:
+    elif working.code or working.reviewed_as:
         text = f"the code {working.coding.code} stands. {questions.proposes(proposal)}"
         evidence.warnings.append(_caution(working, "model_disagrees", text))
 
@@ -104,13 +121,13 @@ def _basis(working: Working, proposal: Proposal | None, read_exclusion: LineExcl
     if working.reviewed_as:
         return "reviewed"
     if working.coding.code is None:
-        return "model_read" if read_exclusion else "open"
+        return "model_read" if read_exclusion else "open" if working.needs_reading else "by_terms"
     return "cross_checked" if proposal and _agrees(working, proposal) else "coded"
 
 
 def _line(
     working: Working,
-    window_days: int | None,
+    agreement: Agreement | None,
     proposal: Proposal | None,
     read_exclusion: LineExclusion | None,
     trusted: bool,
@@ -131,7 +148,8 @@ def _line(
         "repair_date": _iso(repaired),
         "notified_date": _iso(notified) if notified else None,
         "notice_days": (notified - repaired).days if notified else None,
-        "notice_deadline": None if window_days is None else questions.notice_deadline(repaired, window_days),
+        "notice_deadline": agreement
+        and questions.notice_deadline(notice_start(working.line, agreement), agreement.notice_window_days),
         "finding": finding,
         "code": working.code,
         "reviewed_as": working.reviewed_as,
@@ -149,7 +167,16 @@ def _line(
     }
     if working.charge:
         line["reverses"] = working.charge.index
-    return cast(DecisionLine, line | options_of(working.line))
+    return line
+
+
+def _add_workings(line: DecisionLine, working: Working) -> None:
+    share = working.share
+    line["paid_cents"], line["other_share_cents"] = working.converted_cents, working.other_share_cents
+    line["share"], line["share_basis"] = (str(share.fraction), share.basis) if share else (None, None)
+    line["steps"] = working.steps + ([working.cap] if working.cap else [])
+    if working.limits_passed:
+        line["limits_passed"] = [{"term": term, "text": text} for term, text in working.limits_passed]
 
 
 def _caution(working: Working, reason: str, text: str) -> Caution:

@@ -1,15 +1,21 @@
 """The figure: which lines count and what each is worth. Nothing here sees the register or a model."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
-from recoup.core.domain.money import share_of
-from recoup.core.domain.names import fold, loose_forms
-from recoup.core.domain.packet import Agreement, ClaimLine, Packet
+from recoup.core.domain.agreement import Agreement
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import ClaimLine, Packet, Sample
 from recoup.core.findings.codes import Codebook, Coding
+from recoup.core.rules import shares
+from recoup.core.rules.claim_totals import total_claims
+from recoup.core.rules.coverage import Coverage
+from recoup.core.rules.line_tests import Setting, apply_tests
 from recoup.core.rules.policy import Policy
-from recoup.core.rules.reversals import settle_claims
+from recoup.core.rules.pricing import price
+from recoup.core.rules.reversals import follow_charges, pair_reversals
 from recoup.core.rules.rulings import NO_RULINGS, Rulings
 from recoup.core.rules.working import Working
 
@@ -20,102 +26,99 @@ class Figure(NamedTuple):
     recoverable_cents: int
     rulings: Rulings
     arrived: date
+    has_terms: bool  # more than a flat share is in force, so reversals are in proportion and steps are shown
 
 
 def compute_figure(
-    packet: Packet, policy: Policy, rulings: Rulings = NO_RULINGS, arrived: date = date.max
+    packet: Packet,
+    policy: Policy,
+    rulings: Rulings = NO_RULINGS,
+    arrived: date = date.max,
+    *,
+    in_proportion: bool = False,
 ) -> Figure:
     """Nothing in the packet can have happened after the day on which it `arrived`."""
     agreement = packet.agreement
-    coverage = _Coverage(agreement.covered_parts if agreement else ())
-    workings = [_coded(index, line, policy.codebook, rulings) for index, line in enumerate(packet.lines)]
+    has_terms = (
+        in_proportion
+        or bool(agreement and agreement.has_options)
+        or any(line.currency for line in packet.lines)
+    )
+    by_dealer = bool(agreement and agreement.dealer_codes)
+    workings = [_coded(at, line, policy.codebook, rulings, by_dealer) for at, line in enumerate(packet.lines)]
+    setting = agreement and Setting(agreement, Coverage(agreement), policy.eligibility, arrived)
     for working in workings:
-        _test_finding(working, rulings)
-        if policy.eligibility.excludes(working.line):
-            working.exclusions.append("ineligible_claim")
-        if agreement is None:
-            working.exclusions.append("outside_agreement")
-            continue
-        _test_coverage(working, agreement, coverage, arrived)
-        if not working.is_reversal:
-            _test_notice(working, agreement, arrived)
-        _price(working, agreement)
-    settle_claims(workings, rulings.answered)
+        _test(working, setting, rulings)
+    pair_reversals(workings, rulings.answered)
+    if agreement:
+        _price_lines(workings, packet, agreement, has_terms)
+    follow_charges(workings, has_terms)
     for working in workings:
         if working.exclusions:
             working.unsettled.clear()  # no answer could bring the line back
         working.counted = working.is_open
     # A negative credit is subtracted as if positive, so that it can never raise the figure.
     credits_cents = sum(abs(credit.cents) for credit in packet.credits)
-    counted_cents = sum(working.worth_cents for working in workings if working.counted)
-    return Figure(workings, credits_cents, counted_cents - credits_cents, rulings, arrived)
+    return _totalled(Figure(workings, credits_cents, 0, rulings, arrived, has_terms), packet)
 
 
-class _Coverage:
-    def __init__(self, covered_parts: tuple[str, ...]) -> None:
-        self.exact = {fold(part): part for part in covered_parts}
-        self._loose: dict[str, str] | None = None
+def keeping_out(figure: Figure, packet: Packet, lines: Collection[int]) -> Figure:
+    """The figure without these lines. A charge and its reversals stay together."""
+    charges = {(working.charge or working).index for working in figure.workings if working.index in lines}
+    copies = [replace(working) for working in figure.workings]
+    for working in copies:
+        working.counted &= (working.charge or working).index not in charges
+        working.charge = working.charge and copies[working.charge.index]
+    return _totalled(figure._replace(workings=copies), packet)
 
-    def near_match(self, part: str) -> str | None:
-        if self._loose is None:
-            self._loose = {form: name for name in self.exact.values() for form in loose_forms(name)}
-        return next((self._loose[form] for form in sorted(loose_forms(part)) if form in self._loose), None)
+
+def _totalled(figure: Figure, packet: Packet) -> Figure:
+    if figure.has_terms and packet.agreement:
+        total_claims(figure.workings, packet.agreement.cap_per_claim_cents, packet.currency)
+    counted_cents = sum(working.worth_cents for working in figure.workings if working.counted)
+    return figure._replace(recoverable_cents=counted_cents - figure.credits_cents)
 
 
-def _coded(index: int, line: ClaimLine, codebook: Codebook, rulings: Rulings) -> Working:
+def _coded(index: int, line: ClaimLine, codebook: Codebook, rulings: Rulings, dealer_codes: bool) -> Working:
     coding = written = codebook.read(line.claim, line.finding)
     recoded = None if written.rolled_up else rulings.recodes.get(index)
+    by_dealer = dealer_codes and not (line.finding or recoded) and line.cause is not None
     if recoded == "rolled_up_line":
         coding = Coding(None, True, None)
     elif recoded:
         coding = replace(written, fault=recoded)
-    return Working(index, line, (fold(line.claim), fold(line.part)), written.code, recoded, coding)
+    elif by_dealer:
+        coding = codebook.read(line.claim, line.cause or "")
+    return Working(index, line, (fold(line.claim), fold(line.part)), written.code, recoded, coding, by_dealer)
 
 
-def _test_finding(working: Working, rulings: Rulings) -> None:
-    coding = working.coding
-    if coding.rolled_up:
+def _test(working: Working, setting: Setting | None, rulings: Rulings) -> None:
+    fault, status = working.coding.fault, working.line.status
+    if working.coding.rolled_up:
         working.exclusions.append("rolled_up_line")
-    if coding.fault is None:
-        working.unsettled.append("uncoded_finding")
-    elif coding.fault != "supplier_defect":
-        working.exclusions.append(coding.fault)
-    elif working.index in rulings.lapsed_exclusions:
-        working.unsettled.append("review_lapsed")
-
-
-def _test_coverage(working: Working, agreement: Agreement, coverage: _Coverage, arrived: date) -> None:
-    repaired = working.line.repair_date
-    if repaired <= arrived and not agreement.effective_from <= repaired <= agreement.effective_to:
+    if setting is None:
+        working.needs_reading = fault is None
+        working.exclusions += [fault] if fault and fault != "supplier_defect" else []
         working.exclusions.append("outside_agreement")
-    elif working.key[1] not in coverage.exact:
-        working.near_part = coverage.near_match(working.line.part)
-        if working.near_part:
-            working.unsettled.append("part_near_match")
-        else:
-            working.exclusions.append("outside_agreement")
-    if repaired > arrived:
-        working.unsettled.append("future_date")
+        return
+    shares.share_by_finding(working, setting.agreement)
+    is_lapsed = working.index in rulings.lapsed_exclusions and not working.needs_reading
+    if is_lapsed and shares.is_by_finding(setting.agreement):
+        working.unsettled.append("review_lapsed")
+    apply_tests(working, setting)
+    is_unknown = status and not working.is_reversal and not setting.eligibility.knows(status)
+    if is_unknown and ("unread_term", working.index) not in rulings.answered:
+        working.unsettled.append("unread_term")
 
 
-def _test_notice(working: Working, agreement: Agreement, arrived: date) -> None:
-    repaired, notified = working.line.repair_date, working.line.notified_date
-    if repaired > arrived:
-        return  # already asked about, and no window can be counted from it
-    if notified is None:
-        working.unsettled.append("not_notified")
-    elif notified > arrived:
-        working.unsettled.append("future_date")
-    elif notified < repaired:
-        working.unsettled.append("notice_before_repair")
-    elif (notified - repaired).days > agreement.notice_window_days:
-        working.exclusions.append("notice_time_barred")
-
-
-def _price(working: Working, agreement: Agreement) -> None:
-    line = working.line
-    working.parts_share_cents = share_of(line.parts_cents, agreement.share_pct)
-    if agreement.labour_recoverable:
-        working.labour_share_cents = share_of(line.labour_cents, agreement.share_pct)
-    else:
-        working.labour_barred = line.labour_cents != 0
+def _price_lines(workings: list[Working], packet: Packet, agreement: Agreement, has_terms: bool) -> None:
+    factor, stated = agreement.technical_factor, {each.quarter: each for each in packet.sample}
+    own = shares.samples_of(workings) if factor else {}
+    for working in workings:
+        if working.charge and has_terms:
+            continue  # in proportion, once its charge has a worth
+        if factor:
+            quarter = shares.quarter_of(working.line.repair_date)
+            sample = stated.get(quarter) or stated.get(None) or own.get(quarter, Sample(0, 0, 0))
+            shares.share_by_factor(working, agreement, factor, sample)
+        price(working, agreement, packet.currency)

@@ -1,7 +1,7 @@
 """A rulebook, loaded and checked."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recoup.core.findings.codes import Codebook
 from recoup.core.rules.eligibility import Eligibility
@@ -16,5 +16,6 @@ class Policy(NamedTuple):
     station: Station
     confidence_floor: float
     trust_model_exclusions: bool
+    holds: Literal["packet", "line"] = "packet"
     strong_above_cents: int | None = None
     restricted_suppliers: Mapping[str, str | None] = {}  # by folded name: the one endpoint allowed, if any

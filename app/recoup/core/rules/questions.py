@@ -5,11 +5,14 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
+from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.messages import Dropped, Question, Review
 from recoup.core.domain.money import format_money
-from recoup.core.domain.packet import Agreement, Credit, Packet
+from recoup.core.domain.packet import Credit, Packet
 from recoup.core.domain.reading import Proposal
 from recoup.core.domain.vocabulary import QuestionReason
+from recoup.core.rules.line_tests import notice_start
+from recoup.core.rules.shares import quarter_of
 from recoup.core.rules.working import Working
 
 _MAX_NAMED = 50
@@ -33,8 +36,10 @@ def dropped_of(items: Sequence[tuple[str, int]]) -> Dropped | None:
 
 
 @lru_cache(maxsize=4096)
-def notice_deadline(repaired: date, window_days: int) -> str:
-    return date.fromordinal(min(repaired.toordinal() + window_days, _LAST_DAY)).isoformat()
+def notice_deadline(start: date | None, window_days: int) -> str | None:
+    if start is None:
+        return None
+    return date.fromordinal(min(start.toordinal() + window_days, _LAST_DAY)).isoformat()
 
 
 def unsettled(
@@ -48,8 +53,9 @@ def unsettled(
             hint = f" {proposes(proposal)}" if proposal else ""
             text = f"the finding {state}.{hint} Recode it in a review, or code it {_RESEND}."
         case "not_notified" if agreement:
-            deadline = notice_deadline(line.repair_date, agreement.notice_window_days)
-            text = f"no notice date. The last day for notice is {deadline}. Add the notice date {_RESEND}."
+            deadline = notice_deadline(notice_start(line, agreement), agreement.notice_window_days)
+            last_day = f" The last day for notice is {deadline}." if deadline else ""
+            text = f"no notice date.{last_day} Add the notice date {_RESEND}."
         case "notice_before_repair":
             text = (
                 f"notice on {line.notified_date} is before the repair on {line.repair_date}. "
@@ -70,6 +76,20 @@ def unsettled(
                 "a reviewer excluded this line, and its facts have changed since. "
                 "Recode it in a review, or say there that its own code stands."
             )
+        case "unread_term":
+            text = (
+                f'the status "{_shown(line.status or "")}" is not known to mean paid or unpaid. '
+                "Add it to one of the policy's lists, or say in a review that the claim was paid."
+            )
+        case "missing_fact":
+            text = f"the agreement's terms need {' and '.join(working.missing)}. Add that {_RESEND}."
+            return _about(working, reason, text) | {"missing": list(working.missing)}
+        case "sample_too_small" if agreement and agreement.technical_factor and working.sample:
+            text = (
+                f"the technical factor needs {agreement.technical_factor.min_sample} teardowns in "
+                f"{quarter_of(line.repair_date)}, and has {working.sample.analysed}. "
+                f"Add teardowns, or state the sample or a default factor, {_RESEND}."
+            )
         case _:
             raise ValueError(f"{reason} does not keep a line out of the figure")
     return _about(working, reason, text)
@@ -87,7 +107,8 @@ def model_conflict(working: Working, proposal: Proposal) -> Question:
 
 def future_date(working: Working, arrived: date) -> Question:
     line = working.line
-    what, day = ("repair", line.repair_date) if line.repair_date > arrived else ("notice", line.notified_date)
+    days = {"repair": line.repair_date, "notice": line.notified_date, "payment": line.paid_date}
+    what, day = next((what, day) for what, day in days.items() if day and day > arrived)
     text = f"the {what} is dated {day}, after the packet arrived. Correct the date {_RESEND}."
     return _about(working, "future_date", text) | {"arrived": arrived.isoformat()}
 
@@ -104,8 +125,14 @@ def unmatched_reversal(working: Working) -> Question:
     return _about(working, "unmatched_reversal", text)
 
 
-def held_elsewhere(working: Working, rival: Rival) -> Question:
-    if rival.other_part:
+def held_elsewhere(working: Working, rival: Rival, agreement: Agreement | None) -> Question:
+    if rival.other_part and agreement and agreement.cap_per_claim_cents is not None:
+        text = (
+            f"packet {rival.packet_id} already holds this claim under another part, and the cap is for the "
+            "whole claim. If the part was corrected, withdraw that packet. If two parts failed, send both "
+            "lines in one packet, state cap_used_cents, or say in a review that together they are under it."
+        )
+    elif rival.other_part:
         text = (
             f"packet {rival.packet_id} already holds this claim, with the same repair date and amounts, "
             "under another part. If the part was corrected, withdraw that packet or send a higher revision "
@@ -151,14 +178,6 @@ def unread_term(phrase: str) -> Question:
     text = (
         f"Not applied, though it could change the money: {phrase}. Allow for it in the amounts and send the "
         "packet again without it, or say in a review that it changes nothing here."
-    )
-    return _about_packet("unread_term", text)
-
-
-def unknown_status(status: str, claims: Sequence[str]) -> Question:
-    text = (
-        f'The status "{_shown(status)}" of {_listed(claims[:_MAX_NAMED], len(claims))} is not known to mean '
-        "paid or unpaid. Add it to one of the policy's lists, or say in a review that they were paid."
     )
     return _about_packet("unread_term", text)
 

@@ -12,8 +12,8 @@ Answered = Container[tuple[QuestionReason, int | None]]
 _MAX_CHARGES_COMPARED = 100  # of one claim; past that its reversals are asked about
 
 
-def settle_claims(workings: list[Working], answered: Answered) -> None:
-    """Each line has been tested alone. A reversal now takes the standing of its charge."""
+def pair_reversals(workings: list[Working], answered: Answered) -> None:
+    """Each line has been tested alone."""
     by_claim: dict[str, list[Working]] = defaultdict(list)
     for working in workings:
         by_claim[working.key[0]].append(working)
@@ -21,8 +21,6 @@ def settle_claims(workings: list[Working], answered: Answered) -> None:
         if len(lines) > 1:
             _pair(lines)
             _mark_repeats(lines, answered)
-    if any(working.gives_back for working in workings):
-        _follow_charges(workings)
 
 
 def _pair(lines: list[Working]) -> None:
@@ -35,13 +33,13 @@ def _pair(lines: list[Working]) -> None:
         likeness = [_likeness(reversal, charge) for charge in charges[:_MAX_CHARGES_COMPARED]]
         most = max(likeness)
         likeliest = [charge for charge, each in zip(charges, likeness, strict=False) if each == most]
-        charge = likeliest[-1]
+        charge = next((each for each in reversed(likeliest) if each.index < reversal.index), likeliest[0])
         is_unclear = len(charges) > _MAX_CHARGES_COMPARED or any(
-            (each.exclusions, each.unsettled) != (charge.exclusions, charge.unsettled) for each in likeliest
+            _standing(each) != _standing(charge) for each in likeliest
         )
         # The two disagree on whether the money moved: it may be a reversal that was itself turned down.
         is_void = _is_ineligible(reversal) and not charge.exclusions
-        if is_unclear or is_void:
+        if is_unclear or is_void or reversal.line.currency != charge.line.currency:
             reversal.unsettled.append("unmatched_reversal")
         else:
             reversal.charge = charge
@@ -63,6 +61,10 @@ def _likeness(reversal: Working, charge: Working) -> tuple[int, ...]:
     )
 
 
+def _standing(charge: Working) -> object:
+    return charge.exclusions, charge.unsettled, charge.share
+
+
 def _is_ineligible(working: Working) -> bool:
     return "ineligible_claim" in working.exclusions
 
@@ -77,9 +79,13 @@ def _mark_repeats(lines: list[Working], answered: Answered) -> None:
             seen.add(working.key)
 
 
-def _follow_charges(workings: list[Working]) -> None:
+def follow_charges(workings: list[Working], in_proportion: bool) -> None:
+    """Each reversal takes the standing of its charge."""
+    if not any(working.gives_back for working in workings):
+        return
     charges = [working for working in workings if working.is_charge]
     counted_claims = {charge.key[0] for charge in charges if charge.is_open}
+    live_claims = {charge.key[0] for charge in charges if charge.is_open and charge.is_live}
     left_out = {(each.key[1], each.paid_cents) for each in charges if each.is_live and not each.is_open}
     for working in workings:
         if charge := working.charge:
@@ -87,8 +93,10 @@ def _follow_charges(workings: list[Working]) -> None:
             working.exclusions = list(dict.fromkeys(own_mark + charge.exclusions))
             working.unsettled = charge.unsettled.copy()
             working.coding = replace(working.coding, fault=charge.coding.fault)
-            # What is over may reverse something that was drafted elsewhere.
-            working.stray = charge.reversed_cents > charge.paid_cents and not working.is_open
+            working.needs_reading, working.missing = charge.needs_reading, ()
+            # What is over takes nothing off here, but may reverse something that was drafted.
+            is_lost = not working.is_open or (in_proportion and working.key[0] in live_claims)
+            working.stray = charge.reversed_cents > charge.paid_cents and is_lost
         elif working.is_reversal:
             # Under an id of its own, it may be the reversal of a charge that does not count.
             working.stray = not working.is_open or (working.key[1], -working.paid_cents) in left_out

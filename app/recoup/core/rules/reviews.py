@@ -124,7 +124,11 @@ def can_answer(current: Decision, question: QuestionReason, index: int | None) -
 def is_judgement(question: Question, lines: Sequence[DecisionLine]) -> bool:
     """Whether a person may answer it. None may free the very claim that another packet holds."""
     index = question["line"]
-    if question["reason"] == "duplicate_claim" and index is not None and lines[index]["counted"]:
+    if (
+        question["reason"] == "duplicate_claim"
+        and index is not None
+        and ("held_by" in question or lines[index]["counted"])
+    ):
         return question.get("other_part", False)
     return question["reason"] in JUDGEMENTS
 

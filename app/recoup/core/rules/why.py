@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recoup.core.domain.messages import Question
+from recoup.core.domain.messages import DecisionLine, Question
 from recoup.core.domain.money import format_money
 from recoup.core.domain.reading import Reading
 from recoup.core.domain.vocabulary import Exclusion
@@ -21,6 +21,7 @@ _EXCLUSIONS: dict[Exclusion, str] = {
     "labour_not_recoverable": "the agreement recovers parts only",
     "none": "no line is excluded",
 }
+_NOT_FOR_FAULT = {"rolled_up_line", "outside_agreement", "labour_not_recoverable"}
 _FIGURES = {
     "negative": "the figure is below zero",
     "zero": "nothing is left to recover",
@@ -35,7 +36,6 @@ def explain(
     open_questions: Sequence[Question],
     figure_cents: int,
     currency: str,
-    reading: Reading | None,
 ) -> str:
     causes = []
     if rule.register:
@@ -50,10 +50,20 @@ def explain(
         causes.append(_FIGURES[facts.figure])
     cause = " and ".join(causes) or "no earlier rule applies"
     figure = format_money(figure_cents, currency)
-    return f"{rule.memo} at {figure} under {rule.id} because {cause}{_model_clause(reading)}."
+    return f"{rule.memo} at {figure} under {rule.id} because {cause}"
 
 
-def _model_clause(reading: Reading | None) -> str:
+def kept_out_clause(lines: Sequence[DecisionLine], currency: str) -> str:
+    """For holds by line: what the station did not see."""
+    kept_out = [line for line in lines if not line["counted"] and set(line["exclusions"]) <= _NOT_FOR_FAULT]
+    if not kept_out:
+        return ""
+    pending = format_money(sum(line["pending_cents"] for line in kept_out), currency)
+    count = "1 line is" if len(kept_out) == 1 else f"{len(kept_out):,} lines are"
+    return f"; {count} kept out, with {pending} pending"
+
+
+def model_clause(reading: Reading | None) -> str:
     cause = f" ({reading.detail})" if reading and reading.detail else ""
     if reading is None or reading.status == "skipped":
         return f"; no model was used{cause}"

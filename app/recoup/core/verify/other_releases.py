@@ -6,14 +6,16 @@ from typing import Any, get_args
 from typing_extensions import is_typeddict
 
 from recoup.core.domain import messages
+from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.first_fields import first_fields
+from recoup.core.domain.kinds import keys_within
 from recoup.core.domain.messages import Decision
-from recoup.core.domain.packet import Agreement, ClaimLine
+from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.vocabulary import Exclusion, QuestionReason
 
 _KNOWN_FIELDS = frozenset(
     [name for shape in vars(messages).values() if is_typeddict(shape) for name in shape.__annotations__]
-    + [*ClaimLine._fields, *Agreement._fields]
+    + [*keys_within(ClaimLine), *keys_within(Agreement)]
 )
 _KNOWN_WORDS = frozenset(get_args(Exclusion) + get_args(QuestionReason))
 

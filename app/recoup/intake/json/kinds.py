@@ -1,12 +1,23 @@
 """What JSON may hold for each kind of field, as pydantic types."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from datetime import date
 from decimal import Decimal
+from functools import cache, partial
 from typing import Annotated, Any, NotRequired, TypeVar, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 from typing_extensions import TypedDict
 
 from recoup.core.domain.kinds import Declared, Kind, declared
@@ -16,9 +27,21 @@ from recoup.core.errors import Refusal
 from recoup.intake.json.objects import as_sent
 from recoup.intake.values.currencies import read_currency
 from recoup.intake.values.dates import check_event_date, is_no_date, read_date
-from recoup.intake.values.fields import MAX_NOTICE_DAYS, check_share, read_name
+from recoup.intake.values.fields import (
+    MAX_COUNT,
+    MAX_GROUPS,
+    MAX_MONTHS,
+    MAX_NOTICE_DAYS,
+    check_quantity,
+    check_rate,
+    check_share,
+    read_choice,
+    read_name,
+)
 
 T = TypeVar("T")
+
+FLAT_SHARE = "flat share"  # the context of a packet whose agreement has no optional term
 
 
 def _reporting(read: Callable[..., T], *what: str) -> Callable[[Any], T]:
@@ -37,11 +60,32 @@ def _day(value: object) -> object:
     return read_date(value, "the value") if isinstance(value, str) else value
 
 
-def _percent(value: object) -> Decimal:
-    written_exactly = isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]{1,99})?", value)
+def _exact(value: object) -> Decimal:
+    written_exactly = isinstance(value, str) and re.fullmatch(
+        r"-?[0-9]{1,9}(?:\.[0-9]{1,99})?", value.strip()
+    )
     if not written_exactly and type(value) not in (int, Decimal):
-        raise Refusal("invalid_field", f"the share {as_sent(value)} is not a number; give 0 to 100")
-    return check_share(Decimal(str(value)))
+        raise Refusal("invalid_field", f"{as_sent(value)} is not a number; write it like 12.5")
+    return Decimal(str(value))
+
+
+def _decimal(check: Callable[[Decimal], Decimal], **bounds: int) -> Any:
+    read = _reporting(lambda value: check(_exact(value)))
+    return Annotated[Decimal, PlainValidator(read), WithJsonSchema({"type": ["number", "string"], **bounds})]
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+def _dropped_if_unneeded(value: object, read: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    """Senders had their own uses for these keys before any term needed them."""
+    try:
+        return read(value)
+    except ValidationError:
+        if info.context == FLAT_SHARE:
+            return None
+        raise
 
 
 def _label(value: object) -> str:
@@ -79,11 +123,14 @@ _TYPES: dict[Kind, Any] = {
     Kind.CENTS: Annotated[
         int, Field(ge=-MAX_AMOUNT_CENTS, le=MAX_AMOUNT_CENTS, description="In the currency's smallest unit.")
     ],
-    Kind.PERCENT: Annotated[
-        Decimal,
-        PlainValidator(_reporting(_percent)),
-        WithJsonSchema({"type": "number", "minimum": 0, "maximum": 100}),
+    Kind.LIMIT: Annotated[
+        int, Field(ge=0, le=MAX_AMOUNT_CENTS, description="In the currency's smallest unit.")
     ],
+    Kind.MONTHS: Annotated[int, Field(ge=0, le=MAX_MONTHS)],
+    Kind.COUNT: Annotated[int, Field(ge=0, le=MAX_COUNT)],
+    Kind.PERCENT: _decimal(check_share, minimum=0, maximum=100),
+    Kind.QUANTITY: _decimal(check_quantity, minimum=0),
+    Kind.RATE: _decimal(check_rate, exclusiveMinimum=0),
     Kind.YES_OR_NO: bool,
     Kind.CURRENCY: Currency,
     Kind.REVISION: Annotated[
@@ -92,27 +139,61 @@ _TYPES: dict[Kind, Any] = {
 }
 
 
-def json_object(name: str, members: Mapping[str, Any], description: str | None = None) -> Any:
+def json_object(name: str, members: Mapping[str, Any], description: str | None = None, **config: str) -> Any:
     made = cast(Any, TypedDict)(name, members)
-    made.__doc__, made.__pydantic_config__ = description, {"strict": True}
+    made.__doc__, made.__pydantic_config__ = description, {"strict": True, **config}
     return made
 
 
-def members_of(shape: Any) -> dict[str, Any]:
-    """A JSON member for each declared field."""
-    return {field.name: _member(field) for field in declared(shape)}
+def members_of(shape: Any, droppable: Container[str] = ()) -> dict[str, Any]:
+    """A JSON member for each declared field. See `_dropped_if_unneeded`."""
+    return {field.key: _member(field, field.name in droppable) for field in declared(shape)}
 
 
 def build(shape: Any, valid: Mapping[str, Any], **others: object) -> Any:
     """From what those members validated. Null stands for a field's default."""
-    for field in declared(shape):
-        if (value := valid.get(field.name)) is not None or not field.optional:
-            others[field.name] = value
-    return shape(**others)
+    blanks, names = _layout(shape)
+    return shape(
+        **blanks
+        | {names[key]: value for key, value in valid.items() if value is not None and key in names}
+        | others
+    )
 
 
-def _member(field: Declared) -> Any:
+@cache
+def _layout(shape: Any) -> tuple[dict[str, None], dict[str, str]]:
+    fields = declared(shape)
+    return dict.fromkeys(each.name for each in fields if not each.optional), {
+        each.key: each.name for each in fields
+    }
+
+
+def _member(field: Declared, droppable: bool) -> Any:
     if not (field.nullable or field.optional):
-        return _TYPES[field.kind]
+        return _type(field)
     is_null = _no_date_is_null if field.kind is Kind.EVENT_DAY else _blank_is_null
-    return NotRequired[Annotated[_TYPES[field.kind] | None, BeforeValidator(is_null)]]
+    optional: Any = Annotated[_type(field) | None, BeforeValidator(is_null)]
+    return NotRequired[Annotated[optional, WrapValidator(_dropped_if_unneeded)] if droppable else optional]
+
+
+def _type(field: Declared) -> Any:
+    if field.kind is Kind.CHOICE:
+        return Annotated[
+            field.of, BeforeValidator(_reporting(lambda value: read_choice(str(value), field.of)))
+        ]
+    if field.kind is Kind.GROUP:
+        return _group(field.of)
+    if field.kind is Kind.GROUPS:
+        each = _group(field.of)
+        groups: Any = Annotated[list[each], Field(max_length=MAX_GROUPS, fail_fast=True)]  # type: ignore[valid-type]
+        return Annotated[
+            groups, BeforeValidator(_one_or_more, json_schema_input_type=each | groups), AfterValidator(tuple)
+        ]
+    return _TYPES[field.kind]
+
+
+@cache
+def _group(shape: Any) -> Any:
+    """A misspelt member that was passed over would change the money."""
+    members = json_object(f"{shape.__name__}Input", members_of(shape), shape.__doc__, extra="forbid")
+    return Annotated[members, AfterValidator(partial(build, shape))]

@@ -22,10 +22,10 @@ _REMEDIES = {
 }
 
 
-def validate(shape: Any, value: object, line_of: Callable[[Path], int | None]) -> Any:
+def validate(shape: Any, value: object, line_of: Callable[[Path], int | None], context: object = None) -> Any:
     """Raises a `Refusal` for the first fault."""
     try:
-        return _adapter(shape).validate_python(value)
+        return _adapter(shape).validate_python(value, context=context)
     except ValidationError as invalid:
         error = invalid.errors(include_url=False)[0]
     reason, fault = _explain(error)
@@ -51,6 +51,8 @@ def _explain(error: ErrorDetails) -> tuple[RefusalReason, str]:
     if kind == "value_error":
         fault = error["ctx"]["error"].args[0]
         return (fault.reason, fault.cause) if isinstance(fault, Refusal) else ("invalid_field", fault)
+    if kind == "extra_forbidden":
+        return "invalid_field", "this is not a known term; correct its name, or remove it"
     if kind == "missing":
         return "missing_field", "this field is required; add it"
     name = str(error["loc"][-1]) if error["loc"] else ""

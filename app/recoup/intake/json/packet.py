@@ -1,20 +1,32 @@
 """A JSON packet or withdrawal, with each claim line's place in the text as it was sent."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from typing import Any
 
-from recoup.core.domain.kinds import Kind, declared
-from recoup.core.domain.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place, Withdrawal
+from recoup.core.domain.agreement import Agreement, check_terms
+from recoup.core.domain.kinds import Kind, declared, keys_within
+from recoup.core.domain.packet import (
+    ClaimLine,
+    Credit,
+    Oddity,
+    Packet,
+    Period,
+    Withdrawal,
+    check_samples,
+    in_packet_currency,
+)
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.json import shapes
-from recoup.intake.json.kinds import build
+from recoup.intake.json.kinds import FLAT_SHARE, build
 from recoup.intake.json.objects import validate
 from recoup.intake.json.text import Parser, Path, Span, line_counter
 from recoup.intake.json.unread import Own, unread_members
 from recoup.intake.tables.unread import Unread, phrases
 from recoup.intake.values.currencies import mixed_currencies
 from recoup.intake.values.dates import read_date, settle_order
+from recoup.intake.values.fields import at_line
 
 _SHAPES = (
     shapes.PacketInput,
@@ -26,8 +38,18 @@ _SHAPES = (
     shapes.SourceInput,
     shapes.ReaderWarningInput,
 )
-_KEYS = [key for shape in _SHAPES for key in shape.__annotations__]
-_PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
+_KEYS = [
+    *(key for shape in _SHAPES for key in shape.__annotations__),
+    *keys_within(Agreement),
+    *keys_within(Packet),
+]
+_PARSER = Parser(
+    {
+        spelling: key
+        for key in _KEYS
+        for spelling in (key, key.replace("labour", "labor").replace("analysed", "analyzed"))
+    }
+)
 # Walking these finds the places to cite, and stops at the limit on lines.
 _WALKED: frozenset[Path] = frozenset({(), ("lines",), ("agreement",), ("credits",)})
 _KNOWN: dict[Path, tuple[str, Set[str]]] = {
@@ -56,15 +78,17 @@ def read_json_packet(text: str) -> Packet | Withdrawal:
     if (withdrawn := value.get("withdrawn")) is not None and withdrawn is not False:
         withdrawal: Withdrawal = build(Withdrawal, validate(shapes.WithdrawalInput, value, line_of))
         return withdrawal
+    terms = value.get("agreement")
+    context = None if isinstance(terms, dict) and terms.keys() & Agreement._field_defaults else FLAT_SHARE
     try:
-        valid = validate(shapes.PacketInput, value, line_of)
+        valid = validate(shapes.PacketInput, value, line_of, context)
     except Refusal as refusal:
         if refusal.reason != "invalid_date":
             raise
         _settle_dates(value)
-        valid = validate(shapes.PacketInput, value, line_of)
+        valid = validate(shapes.PacketInput, value, line_of, context)
     packet = _to_packet(valid, text, spans)
-    _check_consistent(packet, valid, text)
+    _check_consistent(packet, valid, line_of)
     return packet._replace(unread_terms=packet.unread_terms + tuple(phrases(_unread(packet, value))))
 
 
@@ -85,19 +109,23 @@ def _settle_dates(value: dict[str, Any]) -> None:
             holder[key] = read_date(holder[key], key, order)
 
 
-def _check_consistent(packet: Packet, valid: dict[str, Any], text: str) -> None:
-    terms, period = packet.agreement, packet.period
-    if terms and terms.effective_to < terms.effective_from:
-        cause = (
-            f"effective_to {terms.effective_to} is before effective_from {terms.effective_from}; correct it"
-        )
-        raise Refusal("invalid_date", cause, _PARSER.line_of(text, ("agreement", "effective_to")))
+def _check_consistent(packet: Packet, valid: dict[str, Any], line_of: Callable[[Path], int]) -> None:
+    period = packet.period
     if period and period.last < period.first:
         cause = f"the period ends on {period.last}, before it starts on {period.first}; correct it"
-        raise Refusal("invalid_date", cause, _PARSER.line_of(text, ("period", "to")))
+        raise Refusal("invalid_date", cause, line_of(("period", "to")))
     for path, members in _objects(valid):
-        if (currency := members.get("currency")) and currency != packet.currency:
-            raise mixed_currencies([packet.currency, currency], _PARSER.line_of(text, (*path, "currency")))
+        if path[:1] != ("lines",) and (currency := members.get("currency")) and currency != packet.currency:
+            raise mixed_currencies([packet.currency, currency], line_of((*path, "currency")))
+    path = ("agreement",)
+    try:
+        if packet.agreement:
+            check_terms(packet.agreement)
+        path = ("sample",)
+        check_samples(packet.sample)
+    except Refusal as refusal:
+        where = (*path, "effective_to") if refusal.reason == "invalid_date" else path
+        raise at_line(refusal, line_of(where)) from None
 
 
 def _unread(packet: Packet, sent: dict[str, Any]) -> Iterator[Unread]:
@@ -131,7 +159,13 @@ def _to_packet(valid: dict[str, Any], text: str, spans: dict[Path, Span]) -> Pac
 
     terms, period = valid["agreement"], valid.get("period")
     agreement = terms and build(Agreement, terms, labour_term=place(terms, "agreement", "labour_recoverable"))
-    lines = [build(ClaimLine, each, place=place(each, "lines", at)) for at, each in enumerate(valid["lines"])]
+    lines = []
+    for at, each in enumerate(valid["lines"]):
+        line: ClaimLine = build(ClaimLine, each, place=place(each, "lines", at))
+        try:
+            lines.append(in_packet_currency(line, valid["currency"], agreement))
+        except Refusal as refusal:
+            raise at_line(refusal, counter.at(spans["lines", at][0])) from None
     packet: Packet = build(
         Packet,
         valid,

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from recoup.core.domain.packet import MAX_PACKET_LINES, Agreement, ClaimLine, Credit, Packet, Withdrawal
+from recoup.core.domain.agreement import Agreement
+from recoup.core.domain.packet import MAX_PACKET_LINES, ClaimLine, Credit, Packet, Withdrawal
 from recoup.core.domain.vocabulary import RegisterState
 from recoup.intake.json.kinds import Currency, Day, Name, OptionalName, Text, json_object, members_of
 from recoup.intake.json.objects import as_sent
@@ -51,12 +52,14 @@ _SOURCE = {"source": NotRequired[Annotated[SourceInput | None, BeforeValidator(_
 _NOTES = {"type": ["array", "string", "null"], "description": "Never read: they decide nothing."}
 
 AgreementInput = json_object("AgreementInput", members_of(Agreement) | _CURRENCY | _SOURCE)
-ClaimLineInput = json_object("ClaimLineInput", members_of(ClaimLine) | _CURRENCY | _SOURCE)
+ClaimLineInput = json_object(
+    "ClaimLineInput", members_of(ClaimLine, ClaimLine._field_defaults.keys() - {"currency"}) | _SOURCE
+)
 CreditInput = json_object("CreditInput", members_of(Credit) | _CURRENCY)
 PacketInput = json_object(
     "PacketInput",
     {
-        **members_of(Packet),
+        **members_of(Packet, ["sample"]),
         "period": NotRequired[PeriodInput | None],
         "agreement": AgreementInput | None,
         "lines": _list_of(ClaimLineInput),

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from recoup.core.domain.names import fold, loose_forms
-from recoup.core.domain.packet import Place
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.tables.extras import NO, YES, Extras
 from recoup.intake.tables.faults import where

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from recoup.core.domain.money import format_money
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Place
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.tables.agreements import Agreements, Cover, Supplier, describe, in_force, nearest
 from recoup.intake.tables.extras import Extras, Marks

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Place
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.tables.agreements import Agreements
 from recoup.intake.tables.extras import Extras

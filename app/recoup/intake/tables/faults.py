@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import NamedTuple, ParamSpec, TypeVar
 
-from recoup.core.domain.packet import Place
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal, RefusalReason
 from recoup.intake.values.fields import shown
 

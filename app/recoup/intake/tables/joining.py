@@ -7,7 +7,8 @@ from functools import cache
 
 from recoup.core.domain.money import format_money
 from recoup.core.domain.names import fold, loose_forms
-from recoup.core.domain.packet import Credit, Place
+from recoup.core.domain.packet import Credit
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.tables.agreements import Agreements, are_alike
 from recoup.intake.tables.claims import Note

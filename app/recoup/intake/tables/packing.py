@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES, Credit, Place
+from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES, Credit
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.tables.claims import Claim, Note
 from recoup.intake.tables.grouping import Group

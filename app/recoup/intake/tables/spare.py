@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from recoup.core.domain.packet import Place
+from recoup.core.domain.place import Place
 from recoup.intake.tables.columns import heading_at
 from recoup.intake.tables.headings import Kind, kind_of
 from recoup.intake.tables.layouts import AGREEMENTS

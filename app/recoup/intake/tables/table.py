@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Place
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.tables.columns import Column, Matcher
 from recoup.intake.tables.delimited import holds_a_row

@@ -2,9 +2,11 @@
 
 import re
 
+from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.money import format_money
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Agreement, ClaimLine, Credit, Oddity, Packet, Period, Place
+from recoup.core.domain.packet import ClaimLine, Credit, Oddity, Packet, Period
+from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.decoding import plain
 from recoup.intake.text.claims import ClaimCells, read_claim_panel

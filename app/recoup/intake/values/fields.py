@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from typing import get_args
 
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import MAX_NAME_CHARS, MAX_PACKET_LINES, MAX_REVISION
@@ -10,9 +11,20 @@ from recoup.core.text_cache import remembered
 
 MAX_NOTICE_DAYS = 36_500
 MAX_SHARE_DECIMALS = 30
+MAX_MONTHS = 1_200
+MAX_COUNT = 10**9
+MAX_GROUPS = 1_000
 DASHES = "-‐‑‒–—−﹣－"
 
 _MAX_TERM_CHARS = 500
+_MAX_RATE = 10**6
+_CHOICES = {
+    "mi": r"mi|miles?|mls",
+    "km": r"kms?|kilomet(?:re|er)s?",
+    "repair": r"(?:the )?(?:date of )?repair(?:ed)?(?: date)?",
+    "paid": r"(?:the |as )?(?:date (?:of )?)?(?:paid|payment)(?: date)?",
+    "net": r"(?:dealer )?net(?: cost| price)?",
+}
 _EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+")
 _SHARE = re.compile(r"([0-9]{1,9}(?:[.,][0-9]+)?) ?(?:(%|pct\b\.?|per ?cent\b)(.*))?")
 _WINDOW = re.compile(
@@ -114,6 +126,30 @@ def remark_in(value: str) -> str:
         return share[3] or ""
     answer = _ANSWER.fullmatch(words)
     return (answer[2] or answer[3] or "") if answer else ""
+
+
+def check_quantity(number: Decimal) -> Decimal:
+    if not 0 <= number <= MAX_COUNT or abs(int(number.as_tuple().exponent)) > MAX_SHARE_DECIMALS:
+        raise Refusal("invalid_field", f"{shown(str(number))} is out of range; give 0 to {MAX_COUNT:,}")
+    return number.copy_abs()
+
+
+def check_rate(rate: Decimal) -> Decimal:
+    if not 0 < rate <= _MAX_RATE:
+        raise Refusal(
+            "invalid_field",
+            f"the rate {shown(str(rate))} is out of range; give one above 0, up to {_MAX_RATE:,}",
+        )
+    return check_quantity(rate)
+
+
+def read_choice(value: str, literal: object) -> str:
+    """One of a literal type's words."""
+    choices: tuple[str, ...] = get_args(literal)
+    for choice in choices:
+        if re.fullmatch(_CHOICES.get(choice, choice), _words(value.replace("_", " "))):
+            return choice
+    raise Refusal("invalid_field", f"{shown(value)} is not known here; write {' or '.join(choices)}")
 
 
 def read_revision(value: str) -> int:
