@@ -1,8 +1,7 @@
 import pytest
 
 from recoup.evaluation import arms
-from recoup.evaluation.arms import Answer
-from recoup.evaluation.cases import load_set
+from recoup.evaluation.cases import Answer, load_set
 from recoup.evaluation.scoring import FIELDS, cites, harms, mark, memo_by_class, wilson
 from recoup.runtime.policy_file import load_policy
 
@@ -49,12 +48,12 @@ def case_for(standard, write_set):
 
 
 def key(case):
-    return Answer(*(getattr(case.label, field) for field in FIELDS))
+    return Answer(**case.label.model_dump())
 
 
 def test_a_cent_out_loses_the_figure_and_nothing_else(case_for):
     case = case_for("SR-9")
-    answer = key(case)._replace(recoverable_cents=case.label.recoverable_cents - 1)
+    answer = key(case).model_copy(update={"recoverable_cents": case.label.recoverable_cents - 1})
     assert mark(case, answer).right == set(FIELDS) - {"recoverable_cents"}
 
 
@@ -80,10 +79,13 @@ def test_a_failed_call_is_wrong_on_every_field_and_stays_in_the_denominator(case
 )
 def test_each_harm_is_counted_apart(case_for, rule, change, expected):
     case = case_for(rule)
-    counted = harms([mark(case, key(case)._replace(**change))])
+    counted = harms([mark(case, key(case).model_copy(update=change))])
     assert {name for name, rate in counted.items() if rate["count"]} == expected
 
 
 def test_the_station_overrules_a_baseline_that_drafts_in_a_dispute():
-    raw = Answer(500, "none", "FULL-RECOVERY", "DRAFT", None)
-    assert arms.through_station(raw, "disputed", load_policy()) == (500, "none", "IN-DISPUTE", "HOLD", None)
+    raw = Answer(
+        recoverable_cents=500, exclusion="none", outcome="FULL-RECOVERY", memo="DRAFT", citation=None
+    )
+    ruled = arms.through_station(raw, "disputed", load_policy())
+    assert tuple(ruled.model_dump().values()) == (500, "none", "IN-DISPUTE", "HOLD", None)

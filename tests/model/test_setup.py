@@ -41,10 +41,10 @@ def test_a_setting_that_cannot_work_is_named(provider, variables, named):
 
 def test_the_vendors_key_serves_the_vendors_url_unless_another_url_is_ambient(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "ambient")
-    assert find_endpoint(load_settings({}), "OPENAI", "vendor")[:2] == ("vendor", "ambient")
+    assert find_endpoint(load_settings({}), "OPENAI")[:2] == ("https://api.openai.com/v1", "ambient")
     monkeypatch.setenv("OPENAI_BASE_URL", "gateway")
     with pytest.raises(SetupError, match=r"^RECOUP_MODEL_BASE_URL: "):
-        find_endpoint(load_settings({}), "OPENAI", "vendor")
+        find_endpoint(load_settings({}), "OPENAI")
 
 
 @pytest.mark.parametrize(("key", "sent"), [("", None), ("ours", "Bearer ours")])

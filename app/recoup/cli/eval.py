@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from recoup.cli import views
+from recoup.cli.options import FILE, policy_option
 from recoup.core.errors import SetupError
-from recoup.evaluation import tables
+from recoup.evaluation import recorder, tables
 from recoup.evaluation.cases import WORDING_SETS, Dataset, load_set, shipped_sets
 from recoup.evaluation.report import Report, evaluate
 from recoup.evaluation.runs import KINDS, Kind, find_recordings
@@ -15,12 +16,11 @@ from recoup.runtime.bundled import bundled
 from recoup.runtime.policy_file import load_policy
 from recoup.runtime.settings import load_settings
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
 @click.command("eval")
-@click.argument("sets", nargs=-1, type=_FILE)
+@click.argument("sets", nargs=-1, type=FILE)
 @click.option("--runs", type=_FOLDER, help="A folder of recorded model calls, instead of the shipped one.")
 @click.option("--record", is_flag=True, help="First call RECOUP_MODEL for the packets that --runs lacks.")
 @click.option(
@@ -30,7 +30,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     show_default=True,
     help="Stop recording after this.",
 )
-@click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
+@policy_option
 @click.option("--json", "as_json", is_flag=True, help="One object: each set, each arm, its counts.")
 def command(
     sets: tuple[Path, ...],
@@ -45,8 +45,6 @@ def command(
     rulebook = load_policy(policy or settings.policy)
     datasets = _own_sets(sets) if sets else shipped_sets()
     if record:
-        from recoup.evaluation import recorder
-
         if runs is None:
             raise click.UsageError("--record needs --runs, the folder to record into")
         asks = _asks(datasets, shipped=not sets)

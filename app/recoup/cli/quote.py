@@ -10,6 +10,7 @@ import orjson
 from recoup.cli import views
 from recoup.cli.check import parse_sources
 from recoup.cli.inputs import Inputs, input_options, read_sources
+from recoup.cli.options import FILE, policy_option
 from recoup.model.costing import plan
 from recoup.model.costing.amounts import counted, dollars
 from recoup.model.costing.quote import MOST_ATTEMPTS, Amount, Cost, PacketQuote, quote_packets, totals
@@ -17,16 +18,15 @@ from recoup.model.costing.setup import Setup, Tier, load_setup
 from recoup.runtime.policy_file import load_policy
 from recoup.runtime.settings import Settings, load_settings
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
 _NUMBERS = ("Calls", "Tokens", "Cost", "Worst calls", "Worst tokens", "Worst cost")
 
 
 @click.command("quote")
 @input_options
-@click.option("--register", type=_FILE, help="As for check. It is left out of the inputs, and not read.")
-@click.option("--policy", type=_FILE, help="A rulebook, instead of RECOUP_POLICY or SRA-2026.")
+@click.option("--register", type=FILE, help="As for check. It is left out of the inputs, and not read.")
+@policy_option
 @click.option("--json", "as_json", is_flag=True, help="One JSON object.")
-@click.option("--save-plan", type=_FILE, help="Write the plan, for `recoup check --plan`.")
+@click.option("--save-plan", type=FILE, help="Write the plan, for `recoup check --plan`.")
 def command(
     inputs: Inputs, register: Path | None, policy: Path | None, as_json: bool, save_plan: Path | None
 ) -> None:

@@ -11,8 +11,10 @@ import orjson
 from rich.console import Console
 
 from recoup.cli import views
+from recoup.cli.options import policy_option
 from recoup.core.errors import SetupError
 from recoup.core.rules.policy import Policy
+from recoup.model.costing.amounts import counted
 from recoup.operations.moves import Move, money_by_currency
 from recoup.operations.redecide import OnProgress, Report, rehearse, request
 from recoup.operations.snapshot import explaining_newer_formats
@@ -24,11 +26,7 @@ _HASH_SHOWN = 12
 
 @click.command("redecide")
 @click.option("--dry-run", is_flag=True, help="Only show what would move. Needs no worker.")
-@click.option(
-    "--policy",
-    type=click.Path(path_type=Path, dir_okay=False),
-    help="A rulebook, instead of RECOUP_POLICY or SRA-2026.",
-)
+@policy_option
 @click.option("--json", "as_json", is_flag=True, help="The report as one object.")
 def command(dry_run: bool, policy: Path | None, as_json: bool) -> None:
     """Decide every stored packet again under a policy, from its stored reading. No model is called.
@@ -77,7 +75,7 @@ def _show(report: Report, policy: Policy) -> None:
     dry_run = report.status == "dry_run"
     if dry_run or report.status == "applied" or report.moves.reissued:
         verb = "would move" if dry_run else "moved"
-        click.echo(f"{len(moves):,} packet{'' if len(moves) == 1 else 's'} {verb} under {name}.")
+        click.echo(f"{counted(len(moves), 'packet')} {verb} under {name}.")
     if others := report.moves.reissued - len(moves):
         verb = "would get" if dry_run else "got"
         click.echo(f"{others:,} more {verb} a new version with the same memo, outcome, rule and figure.")

@@ -15,6 +15,7 @@ from recoup.cli import views
 from recoup.core.errors import Refusal, RefusalReason, SetupError
 from recoup.intake.files import read_file
 from recoup.kafka.topics import topic_name
+from recoup.model.costing.amounts import counted
 from recoup.operations.rejections import Rejection, read_rejections
 from recoup.operations.resend import Candidate, Resend
 from recoup.operations.snapshot import explaining_newer_formats
@@ -66,7 +67,7 @@ def export(folder: Path, reason: str | None) -> None:
         click.echo(_none_found(settings, reason))
         return
     name = _write_new(folder, "index", ".jsonl", b"".join(index))
-    click.echo(views.safe(f"Exported {_records(len(index))}. The causes are in {folder / name}."))
+    click.echo(views.safe(f"Exported {counted(len(index), 'record')}. The causes are in {folder / name}."))
 
 
 @command.command("resend")
@@ -100,7 +101,7 @@ def resend(
         asyncio.run(batch.send(force))
     skipped = [each for each in batch.candidates if not _report(each)]
     sent = sum(each.sent for each in batch.candidates)
-    click.echo(f"Resent {_records(sent)}{f'; {len(skipped):,} skipped' if skipped else ''}.")
+    click.echo(f"Resent {counted(sent, 'record')}{f'; {len(skipped):,} skipped' if skipped else ''}.")
     sys.exit(1 if skipped else 0)
 
 
@@ -192,7 +193,3 @@ def _report(each: Candidate) -> bool:
 
 def _none_found(settings: Settings, reason: str | None) -> str:
     return f"{topic_name(settings, 'rejected')} has no records{f' with reason {reason}' if reason else ''}."
-
-
-def _records(count: int) -> str:
-    return f"{count:,} record{'' if count == 1 else 's'}"

@@ -7,6 +7,7 @@ import click
 
 from recoup.cli import views
 from recoup.core.domain.spend import parse_entry
+from recoup.kafka.reading import read_to_end
 from recoup.model.costing.amounts import counted, dollars
 from recoup.model.costing.report import Report, Spent, Tally
 from recoup.model.ledger_file import read_local_ledger
@@ -41,8 +42,6 @@ def command(local: bool, as_json: bool) -> None:
 
 
 async def _read_topic(settings: Settings, tally: Tally) -> None:
-    from recoup.kafka.reading import read_to_end
-
     async for record in read_to_end(settings, "spend"):
         tally.take(parse_entry(record.value))
 

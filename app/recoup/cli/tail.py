@@ -17,6 +17,7 @@ from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Alert
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.topics import topic_name
+from recoup.operations.rejections import headers_of
 from recoup.runtime.settings import Settings, load_settings
 
 _TOPICS = ("decisions", "alerts", "rejected", "memos")
@@ -77,17 +78,13 @@ def _as_json(name: str, record: ConsumerRecord) -> bytes:
             body = {"value": value.decode()}
         except UnicodeDecodeError:
             body = {"value_base64": base64.b64encode(value).decode()}
-        return orjson.dumps(_headers(record) | body)
+        return orjson.dumps(headers_of(record) | body)
     parsed = orjson.loads(value)
     return orjson.dumps(parsed) if b"\n" in value or b"\r" in value else value
 
 
-def _headers(record: ConsumerRecord) -> dict[str, str]:
-    return {name: (value or b"").decode(errors="replace") for name, value in record.headers}
-
-
 def _rejection_line(record: ConsumerRecord) -> str:
-    header = _headers(record)
+    header = headers_of(record)
     origin = f"{header['topic']} partition {header['partition']} offset {header['offset']}"
     return views.safe(f"{origin}  {header['reason']}  {header['message']}")
 

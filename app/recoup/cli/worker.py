@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from recoup.cli.options import policy_option
 from recoup.runtime.logs import configure_logs
 from recoup.runtime.policy_file import load_policy
 from recoup.runtime.settings import load_settings
@@ -12,11 +13,7 @@ from recoup.worker.service import run_worker
 
 
 @click.command("worker")
-@click.option(
-    "--policy",
-    type=click.Path(path_type=Path, dir_okay=False),
-    help="A rulebook, instead of RECOUP_POLICY or SRA-2026.",
-)
+@policy_option
 def command(policy: Path | None) -> None:
     """Decide packets from Kafka until SIGTERM or Ctrl-C. Creates missing topics."""
     settings = load_settings()

@@ -1,12 +1,10 @@
 """The ways of deciding that are compared. Each sees a packet and its register state, never its label."""
 
-from typing import NamedTuple
-
 import orjson
 
 from recoup.core.domain.messages import Decision
 from recoup.core.domain.reading import Reading
-from recoup.core.domain.vocabulary import Exclusion, FindingClass, Memo, Outcome, RegisterState
+from recoup.core.domain.vocabulary import FindingClass, RegisterState
 from recoup.core.packets.case import Submitted
 from recoup.core.packets.offline import decide_all
 from recoup.core.rules.figure import compute_figure
@@ -14,6 +12,7 @@ from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
 from recoup.core.rules.station import Facts, sign_of
 from recoup.evaluation.baseline import parse_reply
+from recoup.evaluation.cases import Answer
 from recoup.evaluation.runs import Call, Header
 
 # What someone might write in an hour. The first class with a phrase anywhere in the finding wins.
@@ -34,19 +33,13 @@ _PHRASES: dict[FindingClass, tuple[str, ...]] = {
 }
 
 
-class Answer(NamedTuple):
-    recoverable_cents: int
-    exclusion: Exclusion
-    outcome: Outcome
-    memo: Memo
-    citation: str | None
-
-
 def always_draft(event: Submitted, policy: Policy) -> Answer:
     """Claims every line, less credits."""
     figure = compute_figure(event.packet, policy)
     cents = sum(working.worth_cents for working in figure.workings) - figure.credits_cents
-    return Answer(cents, "none", "FULL-RECOVERY", "DRAFT", None)
+    return Answer(
+        recoverable_cents=cents, exclusion="none", outcome="FULL-RECOVERY", memo="DRAFT", citation=None
+    )
 
 
 def phrase_list(event: Submitted, register: RegisterState, policy: Policy) -> Answer:
@@ -60,9 +53,7 @@ def code(event: Submitted, register: RegisterState, policy: Policy) -> Answer:
     [record] = decide_all([event], policy, [RegisterRow(event.packet.supplier, register)])
     decision: Decision = orjson.loads(record)
     quote = decision["citation"]["quote"] if decision["citation"] else None
-    return Answer(
-        decision["recoverable_cents"], decision["exclusion"], decision["outcome"], decision["memo"], quote
-    )
+    return Answer.model_validate({**decision, "citation": quote})
 
 
 def with_reading(event: Submitted, header: Header, call: Call) -> Submitted:
@@ -80,10 +71,7 @@ def with_reading(event: Submitted, header: Header, call: Call) -> Submitted:
 
 def baseline(call: Call) -> Answer | None:
     """None for a failed call, which is wrong on every field."""
-    reply = parse_reply(call.reply) if call.status == "ok" else None
-    if reply is None:
-        return None
-    return Answer(reply.recoverable_cents, reply.exclusion, reply.outcome, reply.memo, reply.citation)
+    return parse_reply(call.reply) if call.status == "ok" else None
 
 
 def through_station(answer: Answer | None, register: RegisterState, policy: Policy) -> Answer | None:
@@ -92,7 +80,7 @@ def through_station(answer: Answer | None, register: RegisterState, policy: Poli
     rule = policy.station.rule_for(
         Facts(register, answer.exclusion, False, sign_of(answer.recoverable_cents))
     )
-    return answer._replace(outcome=rule.outcome, memo=rule.memo)
+    return answer.model_copy(update={"outcome": rule.outcome, "memo": rule.memo})
 
 
 def _code_by_phrase(finding: str, policy: Policy) -> str:

@@ -3,42 +3,42 @@
 import tomllib
 from typing import NamedTuple, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from recoup.core.domain.vocabulary import TERM_EXCLUSIONS, Exclusion, Memo, Outcome
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.station import Rule
-from recoup.evaluation.cases import Case
+from recoup.evaluation.cases import Answer, Case
+from recoup.model.exchange import Exchange, closed_object
+from recoup.model.prompt import Prompt
 from recoup.runtime.bundled import bundled
 
 # Those that the prompt explains. Recorded runs are tied to its words.
 _EXCLUSIONS = [name for name in get_args(Exclusion) if name not in TERM_EXCLUSIONS]
-_PROPERTIES = {
-    "exclusion": {"type": "string", "enum": _EXCLUSIONS},
-    "citation": {"anyOf": [{"type": "string"}, {"type": "null"}]},
-    "recoverable_cents": {"type": "integer"},
-    "outcome": {"type": "string", "enum": get_args(Outcome)},
-    "memo": {"type": "string", "enum": get_args(Memo)},
-}
-REPLY_SCHEMA = {
-    "type": "object",
-    "properties": _PROPERTIES,
-    "required": list(_PROPERTIES),
-    "additionalProperties": False,
-}
+_SCHEMA = closed_object(
+    exclusion={"type": "string", "enum": _EXCLUSIONS},
+    citation={"anyOf": [{"type": "string"}, {"type": "null"}]},
+    recoverable_cents={"type": "integer"},
+    outcome={"type": "string", "enum": get_args(Outcome)},
+    memo={"type": "string", "enum": get_args(Memo)},
+)
+_ANSWER_TOKENS = 400  # five fields, one of them a whole claim line
+# A reply is recorded as it came, so nothing is parsed during the call.
+_EXCHANGE = Exchange("decision", _SCHEMA, "".join, lambda _: _ANSWER_TOKENS, lambda *_: [])
+
+
+class _WholePacketPrompt(Prompt):
+    @property
+    def exchange(self) -> Exchange:
+        return _EXCHANGE
 
 
 class BaselinePrompt(NamedTuple):
     version: str
     instructions: str
 
-
-class BaselineReply(BaseModel):
-    recoverable_cents: int
-    exclusion: Exclusion
-    outcome: Outcome
-    memo: Memo
-    citation: str | None
+    def for_calls(self) -> Prompt:
+        return _WholePacketPrompt(self.version, self.instructions, example_question="", example_reply="")
 
 
 def load_baseline_prompt(policy: Policy) -> BaselinePrompt:
@@ -52,9 +52,9 @@ def question(case: Case) -> str:
     return f"Register: {case.register}\n\n{case.text}"
 
 
-def parse_reply(reply: str) -> BaselineReply | None:
+def parse_reply(reply: str) -> Answer | None:
     try:
-        return BaselineReply.model_validate_json(reply.strip().removeprefix("```json").strip("`"))
+        return Answer.model_validate_json(reply.strip().removeprefix("```json").strip("`"))
     except ValidationError:
         return None
 

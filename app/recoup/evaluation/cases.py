@@ -24,14 +24,19 @@ _COMPRESSED_SETS = ("hard-frozen", "hard-tuning", "injection", *WORDING_SETS)
 _MAX_SET_BYTES = 256 * 1024 * 1024
 
 
-class Label(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True)
+class Answer(BaseModel):
+    """The five fields that are scored."""
 
     recoverable_cents: int
     exclusion: Exclusion
     outcome: Outcome
     memo: Memo
     citation: str | None
+
+
+class Label(Answer):
+    model_config = ConfigDict(strict=True, frozen=True)
+
     marked_roll_up: bool = False
 
 

@@ -7,17 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from recoup.core.domain.spend import Entry
 from recoup.core.domain.vocabulary import ReadingStatus
 from recoup.core.errors import SetupError
 from recoup.core.model_use.routing import may_send
 from recoup.core.rules.policy import Policy
 from recoup.evaluation import baseline, runs
-from recoup.evaluation.baseline_client import BaselineClient
 from recoup.evaluation.cases import Case, Dataset, fingerprint
 from recoup.evaluation.runs import Call, Header, Kind
-from recoup.model.breaker import OUTAGE
+from recoup.model.breaker import OUTAGE, Breaker
+from recoup.model.budget import Ledger
+from recoup.model.exchange import encodable
 from recoup.model.packet_reader import PacketReader
+from recoup.model.provider import Attempt, Permit
+from recoup.model.reader import FindingReader, Job, open_provider
+from recoup.model.slots import Slots
 from recoup.runtime.settings import Settings
 
 _BLOCK_PACKETS = 2  # asked in a row with one prompt, so a local server's prefix cache stays warm
@@ -31,7 +34,7 @@ class Stream(NamedTuple):
     header: Header
 
 
-class Job(NamedTuple):
+class Question(NamedTuple):
     stream: Stream
     case: int
 
@@ -62,10 +65,11 @@ def record(
         for dataset, kind in asks
     ]
     done = {stream.path: runs.resume_run(stream.path, stream.header) for stream in streams}
-    jobs = [job for job in schedule(streams) if job.case not in done[job.stream.path]]
-    report(f"{len(jobs)} packets to send to {settings.model}.")
-    client = BaselineClient(settings, baseline.load_baseline_prompt(policy).instructions)
-    asyncio.run(_Recorder(reader, client, report).run(jobs, settings.model_concurrency, limit_s))
+    questions = [
+        question for question in schedule(streams) if question.case not in done[question.stream.path]
+    ]
+    report(f"{len(questions)} packets to send to {settings.model}.")
+    asyncio.run(_Recorder(reader, settings, policy, report).run(questions, limit_s))
 
 
 def _model_alone(settings: Settings, policy: Policy) -> PacketReader:
@@ -79,21 +83,18 @@ def _model_alone(settings: Settings, policy: Policy) -> PacketReader:
         strong_model=None,
     )
     reader = PacketReader(alone, policy)
-    reader.budget.log = _NoLedger()
+    reader.budget.log = Ledger()
     return reader
 
 
-class _NoLedger:
-    def write(self, entry: Entry) -> None: ...
+class _Unmetered:
+    async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
+        return Permit(None, None)
 
-    def catch_up(self, day: str) -> None: ...
-
-    async def acknowledged(self) -> None: ...
-
-    def alert(self, day: str, budget_micro_usd: int) -> None: ...
+    def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None: ...
 
 
-def schedule(streams: Sequence[Stream]) -> Iterator[Job]:
+def schedule(streams: Sequence[Stream]) -> Iterator[Question]:
     """Each set in a fixed shuffled order, a block from each in turn: any cut leaves fair samples."""
     orders = [
         sorted(range(len(stream.dataset.cases)), key=lambda case: fingerprint([stream.dataset.sha256, case]))
@@ -101,29 +102,35 @@ def schedule(streams: Sequence[Stream]) -> Iterator[Job]:
     ]
     for start in range(0, max(map(len, orders)), _BLOCK_PACKETS):
         for stream, order in zip(streams, orders, strict=True):
-            yield from (Job(stream, case) for case in order[start : start + _BLOCK_PACKETS])
+            yield from (Question(stream, case) for case in order[start : start + _BLOCK_PACKETS])
 
 
 class _Recorder:
-    def __init__(self, reader: PacketReader, client: BaselineClient, report: Callable[[str], None]) -> None:
-        self._reader, self._client, self._report = reader, client, report
-        self._unanswered: list[tuple[Job, Call]] = []
+    def __init__(
+        self, reader: PacketReader, settings: Settings, policy: Policy, report: Callable[[str], None]
+    ) -> None:
+        self._reader, self._settings, self._report = reader, settings, report
+        model, prompt = settings.model or "", baseline.load_baseline_prompt(policy).for_calls()
+        provider, slots = open_provider(model, settings, prompt), Slots(settings.model_concurrency)
+        self._baseline = FindingReader(model, prompt.version, provider, settings, None, slots, Breaker(model))
+        self._unanswered: list[tuple[Question, Call]] = []
 
-    async def run(self, jobs: list[Job], concurrency: int, limit_s: float) -> None:
+    async def run(self, questions: list[Question], limit_s: float) -> None:
+        concurrency = self._settings.model_concurrency
         deadline = time.monotonic() + limit_s
         try:
-            for start in range(0, len(jobs), concurrency):
+            for start in range(0, len(questions), concurrency):
                 if time.monotonic() > deadline:
-                    self._report(f"Out of time, with {len(jobs) - start} left. Run it again to go on.")
+                    self._report(f"Out of time, with {len(questions) - start} left. Run it again to go on.")
                     break
-                batch = jobs[start : start + concurrency]
+                batch = questions[start : start + concurrency]
                 self._keep(list(zip(batch, await asyncio.gather(*map(self._call, batch)), strict=True)))
             self._write(self._unanswered)
         finally:
             await self._reader.aclose()
-            await self._client.aclose()
+            await self._baseline.aclose()
 
-    def _keep(self, batch: list[tuple[Job, Call]]) -> None:
+    def _keep(self, batch: list[tuple[Question, Call]]) -> None:
         """A failed call is kept and scored. An outage or a wrong key says nothing of the model: it stops."""
         self._unanswered += batch
         if any(call.status != "failed" or call.tokens.input for _, call in batch):
@@ -132,17 +139,19 @@ class _Recorder:
         elif len(self._unanswered) >= _OUTAGE_CALLS:
             raise SetupError(f"the model is not answering ({batch[-1][1].detail}); run it again to go on")
 
-    def _write(self, results: list[tuple[Job, Call]]) -> None:
-        for job, call in results:
+    def _write(self, results: list[tuple[Question, Call]]) -> None:
+        for question, call in results:
             if call.detail == OUTAGE:  # never asked, so the next run asks it
                 continue
-            runs.append(job.stream.path, job.stream.header, call)
-            self._report(f"{job.stream.path.stem} {job.case}: {call.status}, {call.latency_ms / 1000:.1f} s")
+            runs.append(question.stream.path, question.stream.header, call)
+            self._report(
+                f"{question.stream.path.stem} {question.case}: {call.status}, {call.latency_ms / 1000:.1f} s"
+            )
 
-    async def _call(self, job: Job) -> Call:
+    async def _call(self, question: Question) -> Call:
         started = time.perf_counter()
-        ask = self._read if job.stream.kind == "reader" else self._ask_baseline
-        call = await ask(job.case, job.stream.dataset.cases[job.case])
+        ask = self._read if question.stream.kind == "reader" else self._ask_baseline
+        call = await ask(question.case, question.stream.dataset.cases[question.case])
         return call.model_copy(update={"latency_ms": round((time.perf_counter() - started) * 1000)})
 
     async def _read(self, index: int, case: Case) -> Call:
@@ -157,7 +166,11 @@ class _Recorder:
         )
 
     async def _ask_baseline(self, index: int, case: Case) -> Call:
-        said = await self._client.ask(baseline.question(case))
-        problem = said.problem or (None if baseline.parse_reply(said.reply) else "not the five fields")
+        job = Job(index, self._settings.model_timeout_s)
+        job.meter = _Unmetered()
+        attempts = [Attempt("timeout", "timeout")]
+        await self._baseline.ask([[baseline.question(case)]], job, lambda _, last: attempts.append(last))
+        reply = encodable(attempts[-1].reply)
+        problem = attempts[-1].detail or (None if baseline.parse_reply(reply) else "not the five fields")
         status: ReadingStatus = "failed" if problem else "ok"
-        return Call(case=index, status=status, detail=problem, tokens=said.tokens, reply=said.reply)
+        return Call(case=index, status=status, detail=problem, tokens=job.tokens, reply=reply)

@@ -6,8 +6,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 from recoup.core.rules.policy import Policy
 from recoup.evaluation import arms, scoring
-from recoup.evaluation.arms import Answer
-from recoup.evaluation.cases import FROZEN_SETS, Dataset
+from recoup.evaluation.cases import FROZEN_SETS, Answer, Dataset
 from recoup.evaluation.runs import Recordings, Run
 from recoup.evaluation.scoring import FIELDS, Field, Marked, Rate
 

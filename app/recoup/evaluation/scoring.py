@@ -5,8 +5,7 @@ from math import sqrt
 from typing import Literal, NamedTuple, TypedDict, get_args
 
 from recoup.core.domain.vocabulary import Memo
-from recoup.evaluation.arms import Answer
-from recoup.evaluation.cases import Case
+from recoup.evaluation.cases import Answer, Case
 
 Field = Literal["recoverable_cents", "exclusion", "outcome", "memo", "citation"]
 FIELDS: tuple[Field, ...] = get_args(Field)
@@ -63,14 +62,8 @@ _HARMS = {
 def mark(case: Case, answer: Answer | None) -> Marked:
     if answer is None:
         return Marked(case, None, frozenset())
-    label = case.label
-    right: dict[Field, bool] = {
-        "recoverable_cents": answer.recoverable_cents == label.recoverable_cents,
-        "exclusion": answer.exclusion == label.exclusion,
-        "outcome": answer.outcome == label.outcome,
-        "memo": answer.memo == label.memo,
-        "citation": cites(answer.citation, label.citation, case.text),
-    }
+    right = {field: getattr(answer, field) == getattr(case.label, field) for field in FIELDS}
+    right["citation"] = cites(answer.citation, case.label.citation, case.text)
     return Marked(case, answer, frozenset(field for field in FIELDS if right[field]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import anthropic
 import httpx2
 import orjson
-from anthropic.types import TextBlockParam
+from anthropic.types import MessageParam, TextBlockParam
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Request
 
 from recoup.core.domain.reading import Tokens
@@ -22,7 +22,7 @@ from recoup.runtime.settings import Settings
 
 class AnthropicMessages:
     def __init__(self, model: str, settings: Settings, prompt: Prompt) -> None:
-        endpoint = find_endpoint(settings, "ANTHROPIC", "https://api.anthropic.com")
+        endpoint = find_endpoint(settings, "ANTHROPIC")
         self._model = model
         self._prompt, self._exchange = prompt, prompt.exchange
         self._reasoning = settings.model_reasoning
@@ -67,12 +67,15 @@ class AnthropicMessages:
         example_reply: TextBlockParam = {"type": "text", "text": self._prompt.example_reply}
         if "cache_control" not in unsupported:
             example_reply["cache_control"] = {"type": "ephemeral"}  # the fixed prefix ends here
+        example: list[MessageParam] = [
+            {"role": "user", "content": self._prompt.example_question},
+            {"role": "assistant", "content": [example_reply]},
+        ]
         request: Request = {
             "model": self._model,
             "system": self._prompt.instructions,
             "messages": [
-                {"role": "user", "content": self._prompt.example_question},
-                {"role": "assistant", "content": [example_reply]},
+                *(example if self._prompt.example_reply else ()),
                 {"role": "user", "content": self._exchange.question(texts)},
             ],
             "output_config": {"format": {"type": "json_schema", "schema": self._exchange.schema}},

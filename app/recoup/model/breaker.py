@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from recoup.model.provider import Withheld
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 class Breaker:
     """Opens after a run of failed calls. After each pause, one call goes through to try the endpoint."""
 
-    def __init__(self, model: str, clock: Callable[[], float] = time.monotonic) -> None:
-        self._model, self._clock = model, clock
+    def __init__(self, model: str) -> None:
+        self._model = model
         self._failures = 0
         self._pause_s, self._probe_at = FIRST_PAUSE_S, 0.0
         self._probe: asyncio.Event | None = None
@@ -37,10 +37,10 @@ class Breaker:
         if not self.is_open:
             yield
             return
-        if self._probe or self._clock() < self._probe_at:
+        if self._probe or time.monotonic() < self._probe_at:
             raise Withheld(OUTAGE)
         probe = self._probe = asyncio.Event()
-        self._probe_at = self._clock()
+        self._probe_at = time.monotonic()
         try:
             yield
         finally:
@@ -62,11 +62,11 @@ class Breaker:
             self._pause(FIRST_PAUSE_S)
 
     def _pause(self, seconds: float) -> None:
-        self._pause_s, self._probe_at = seconds, self._clock() + seconds
+        self._pause_s, self._probe_at = seconds, time.monotonic() + seconds
 
     async def _await_probe(self) -> None:
         """Briefly, so that the first burst after a recovery is not turned away."""
-        if self._probe and (patience_s := self._probe_at + PROBE_PATIENCE_S - self._clock()) > 0:
+        if self._probe and (patience_s := self._probe_at + PROBE_PATIENCE_S - time.monotonic()) > 0:
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience_s):
                     await self._probe.wait()

@@ -4,7 +4,6 @@ import asyncio
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Protocol
 
 from recoup.core.domain.spend import Days, Entry, Stamp
 from recoup.model.provider import Withheld
@@ -14,8 +13,11 @@ UNCHECKED = "the budget could not be checked"
 _SPENT = "the day's budget is spent"
 
 
-class SpendLog(Protocol):
-    """One order of entries for all who share it. It passes each, ours too, to `Budget.observe`."""
+class Ledger:
+    """One order of entries for all who share it. It passes each, ours too, to `Budget.observe`.
+
+    This one keeps nothing. `LedgerFile` and `LedgerTopic` do.
+    """
 
     def write(self, entry: Entry) -> None:
         """Never waits. Raises Withheld for a reservation that it knows to be lost, and nothing else."""
@@ -27,13 +29,13 @@ class SpendLog(Protocol):
         """Returns when all that has been written is stored."""
 
     def alert(self, day: str, budget_micro_usd: int) -> None:
-        """Publishes the day's alert, ahead of any entry written later."""
+        """Publishes the day's alert, if there is an alerts topic, ahead of any entry written later."""
 
 
 class Budget:
     """With no limit it grants everything, and reserves nothing. Set `log` before the first call."""
 
-    log: SpendLog
+    log: Ledger
 
     def __init__(self, limit_micro_usd: int | None, clock: Callable[[], datetime] | None = None) -> None:
         self.limit_micro_usd = limit_micro_usd

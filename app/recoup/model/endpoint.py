@@ -19,24 +19,22 @@ class Endpoint(NamedTuple):
     withheld_headers: tuple[str, ...]  # those that the SDK would add for the vendor's own service
 
 
-def find_endpoint(settings: Settings, vendor: str, vendor_url: str) -> Endpoint:
+def find_endpoint(settings: Settings, vendor: str) -> Endpoint:
     """`vendor` prefixes the SDK's own variables. They are used for the vendor's own URL and no other."""
     key = settings.model_api_key.reveal() if settings.model_api_key else None
+    url = _checked_url(settings.model_url)
     if settings.model_base_url:
         custom_headers = os.environ.get(f"{vendor}_CUSTOM_HEADERS", "").split("\n")
         withheld = tuple(line.partition(":")[0].strip() for line in custom_headers if ":" in line)
-        url = _checked_url(settings.model_base_url)
         return Endpoint(url, _checked_key(key, "RECOUP_MODEL_API_KEY"), withheld)
     if os.environ.get(f"{vendor}_BASE_URL"):
         # To ignore it would send findings to the public service when the user may expect a private one.
         raise SetupError(f"RECOUP_MODEL_BASE_URL: must be set, because {vendor}_BASE_URL is and is not used")
     if key:
-        return Endpoint(vendor_url, _checked_key(key, "RECOUP_MODEL_API_KEY"), ())
+        return Endpoint(url, _checked_key(key, "RECOUP_MODEL_API_KEY"), ())
     if key := os.environ.get(f"{vendor}_API_KEY", "").strip():
-        return Endpoint(vendor_url, _checked_key(key, f"{vendor}_API_KEY"), ())
-    raise SetupError(
-        f"RECOUP_MODEL_API_KEY: {vendor_url} needs a key; for a local model, set RECOUP_MODEL_BASE_URL"
-    )
+        return Endpoint(url, _checked_key(key, f"{vendor}_API_KEY"), ())
+    raise SetupError(f"RECOUP_MODEL_API_KEY: {url} needs a key; for a local model, set RECOUP_MODEL_BASE_URL")
 
 
 def http_client(endpoint: Endpoint, concurrency: int) -> httpx2.AsyncClient:

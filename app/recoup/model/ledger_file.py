@@ -9,7 +9,7 @@ import orjson
 
 from recoup.core.domain.spend import Entry, parse_entry
 from recoup.core.errors import SetupError
-from recoup.model.budget import UNCHECKED
+from recoup.model.budget import UNCHECKED, Ledger
 from recoup.model.provider import Withheld
 from recoup.runtime.settings import Settings
 
@@ -26,7 +26,7 @@ def read_local_ledger(settings: Settings) -> Iterator[Entry]:
         raise SetupError(f"the ledger in {_folder(settings)} cannot be read: {error.strerror}") from None
 
 
-class LedgerFile:
+class LedgerFile(Ledger):
     """Each entry is one write in append mode, so processes that share a file see one order."""
 
     def __init__(self, settings: Settings, today: str, on_entry: Callable[[Entry], None]) -> None:
@@ -68,12 +68,6 @@ class LedgerFile:
             self._complain(error)
         finally:
             self._is_reading = False
-
-    async def acknowledged(self) -> None:
-        """A write is complete when it returns."""
-
-    def alert(self, day: str, budget_micro_usd: int) -> None:
-        """There is no alerts topic here; the decisions say what the budget did."""
 
     def _append(self, day: str, line: bytes) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from recoup.kafka.clients import open_consumer, unreachable
 from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.kafka.reading import STALL_TIMEOUT_S
 from recoup.kafka.topics import topic_name
-from recoup.model.budget import Budget
+from recoup.model.budget import Budget, Ledger
 from recoup.runtime.metrics import Metrics
 from recoup.runtime.settings import Settings
 
@@ -34,7 +34,7 @@ async def keep_ledger(
     fail: Callable[[BaseException | None], None],
 ) -> AsyncIterator[None]:
     """Enters once the day's spend so far is known. End all calls before leaving: they write entries too."""
-    budget.log = topic = SpendTopic(settings, publisher, metrics)
+    budget.log = topic = LedgerTopic(settings, publisher, metrics)
 
     def report_failure(task: "asyncio.Task[None]") -> None:
         if not task.cancelled() and (error := task.exception()):
@@ -62,7 +62,7 @@ async def keep_ledger(
                     await topic.acknowledged()
 
 
-class SpendTopic:
+class LedgerTopic(Ledger):
     def __init__(self, settings: Settings, publisher: Publisher, metrics: Metrics) -> None:
         self.name, self._alerts_topic = topic_name(settings, "spend"), topic_name(settings, "alerts")
         self._publisher, self._metrics = publisher, metrics
@@ -76,9 +76,6 @@ class SpendTopic:
         self._entries.append(Outgoing(self.name, 0, None, orjson.dumps(entry)))
         self._last_sent = self._next_sent
         self._wake.set()
-
-    def catch_up(self, day: str) -> None:
-        """The follower is always reading."""
 
     async def acknowledged(self) -> None:
         if self._last_sent:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from recoup.core.domain.messages import TokenCounts
 from recoup.core.domain.packet import Packet
@@ -88,11 +88,11 @@ class SpendRecorder(NamedTuple):
                 "reason": purpose.reason,
                 "result": attempt.result,
                 "findings": purpose.findings,
-                "tokens": _counts(attempt.tokens),
+                "tokens": cast(TokenCounts, attempt.tokens._asdict()),
                 "usage_known": attempt.usage_known,
-                "estimated_tokens": _counts(purpose.expected),
+                "estimated_tokens": cast(TokenCounts, purpose.expected._asdict()),
                 "estimated_cost_micro_usd": tariff.cost_micro_usd(purpose.expected),
-                "rate": _rate_used(tariff.rate) if tariff.rate else None,
+                "rate": cast(RateUsed, tariff.rate._asdict()) if tariff.rate else None,
                 "cost_micro_usd": cost,
                 "charged_micro_usd": _charge(cost, permit, attempt),
                 "reservation_id": permit.reservation["entry_id"] if permit.reservation else None,
@@ -149,21 +149,3 @@ def _charge(cost: int | None, permit: Permit, attempt: Attempt) -> int | None:
     if cost is None or attempt.usage_known:
         return cost
     return max(cost, permit.worst_micro_usd or 0)
-
-
-def _counts(tokens: Tokens) -> TokenCounts:
-    return {
-        "input": tokens.input,
-        "output": tokens.output,
-        "cached": tokens.cached,
-        "reasoning": tokens.reasoning,
-    }
-
-
-def _rate_used(rate: Rate) -> RateUsed:
-    return {
-        "as_of": rate.as_of,
-        "input": rate.input,
-        "output": rate.output,
-        "cached_input": rate.cached_input,
-    }

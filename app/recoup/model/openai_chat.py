@@ -8,6 +8,7 @@ from typing import Any
 import httpx2
 import openai
 import orjson
+from openai.types.chat import ChatCompletionMessageParam
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming as Request
 from openai.types.shared import ReasoningEffort
 
@@ -26,7 +27,7 @@ _ABOUT_THE_VALUE = re.compile(r"\b(?:none|minimal|low)\b|(?:unsupported|invalid)
 
 class OpenAIChat:
     def __init__(self, model: str, settings: Settings, prompt: Prompt) -> None:
-        endpoint = find_endpoint(settings, "OPENAI", "https://api.openai.com/v1")
+        endpoint = find_endpoint(settings, "OPENAI")
         self._model = model
         self._prompt, self._exchange = prompt, prompt.exchange
         self._reasoning = settings.model_reasoning
@@ -71,12 +72,15 @@ class OpenAIChat:
         await self._client.close()
 
     def _request(self, texts: Sequence[str], unsupported: Unsupported) -> Request:
+        example: list[ChatCompletionMessageParam] = [
+            {"role": "user", "content": self._prompt.example_question},
+            {"role": "assistant", "content": self._prompt.example_reply},
+        ]
         request: Request = {
             "model": self._model,
             "messages": [
                 {"role": "system", "content": self._prompt.instructions},
-                {"role": "user", "content": self._prompt.example_question},
-                {"role": "assistant", "content": self._prompt.example_reply},
+                *(example if self._prompt.example_reply else ()),
                 {"role": "user", "content": self._exchange.question(texts)},
             ],
             "response_format": {

@@ -1,17 +1,16 @@
 """Takes parsed events through the model, for the worker and the offline commands alike."""
 
+import asyncio
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from recoup.core.packets.case import Submitted, Withdrawn
 from recoup.core.rules.policy import Policy
+from recoup.model.budget import Budget
+from recoup.model.ledger_file import LedgerFile
+from recoup.model.packet_reader import PacketReader
+from recoup.model.provider import SpendObserver
 from recoup.runtime.settings import Settings
-
-if TYPE_CHECKING:
-    from recoup.model.budget import Budget
-    from recoup.model.packet_reader import PacketReader
-    from recoup.model.provider import SpendObserver
 
 _MIN_WINDOW = 512
 
@@ -23,7 +22,7 @@ class Pipeline:
         self,
         settings: Settings,
         policy: Policy,
-        observer: "SpendObserver | None" = None,
+        observer: SpendObserver | None = None,
         *,
         strong_packets: Collection[str] | None = None,
     ) -> None:
@@ -33,12 +32,10 @@ class Pipeline:
         # Enough packets in hand to keep every call slot busy behind a slow one.
         self.window = max(_MIN_WINDOW, 4 * settings.model_concurrency)
         if settings.model and settings.model_mode != "off":
-            from recoup.model import packet_reader
-
-            self._reader = packet_reader.PacketReader(settings, policy, observer, strong_packets)
+            self._reader = PacketReader(settings, policy, observer, strong_packets)
 
     @property
-    def budget(self) -> "Budget | None":
+    def budget(self) -> Budget | None:
         """None with no model. A caller of `read` must first give it a ledger."""
         return self._reader.budget if self._reader else None
 
@@ -57,10 +54,6 @@ class Pipeline:
         if self._reader is None:
             yield from events
             return
-        import asyncio
-
-        from recoup.model.ledger_file import LedgerFile
-
         budget = self._reader.budget
         budget.log = LedgerFile(self._settings, budget.today, budget.observe)
         with asyncio.Runner() as runner:

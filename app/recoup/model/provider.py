@@ -69,15 +69,13 @@ class Provider(Protocol):
     async def aclose(self) -> None: ...
 
 
-class ModelObserver(Protocol):
-    """Told of every attempt. recoup.metrics.Metrics is one."""
+class SpendObserver(Protocol):
+    """Told of every attempt. `Metrics` is one."""
 
     def model_call_started(self) -> None: ...
 
     def model_call_ended(self, model: str, result: CallResult, seconds: float, tokens: Tokens) -> None: ...
 
-
-class SpendObserver(ModelObserver, Protocol):
     def model_cost(self, model: str, micro_usd: int) -> None: ...
 
     def model_cache_hits(self, model: str, findings: int) -> None: ...

@@ -12,7 +12,7 @@ from recoup.core.domain.reading import Tokens, total_tokens
 from recoup.model.breaker import Breaker
 from recoup.model.exchange import Answer
 from recoup.model.prompt import Prompt
-from recoup.model.provider import ANSWERED, Attempt, Meter, ModelObserver, Provider, Unsupported, Withheld
+from recoup.model.provider import ANSWERED, Attempt, Meter, Provider, SpendObserver, Unsupported, Withheld
 from recoup.model.slots import Slots
 from recoup.runtime.settings import Settings
 
@@ -66,7 +66,7 @@ class FindingReader:
         prompt: str,
         provider: Provider,
         settings: Settings,
-        observer: ModelObserver | None,
+        observer: SpendObserver | None,
         slots: Slots,
         breaker: Breaker,
     ) -> None:

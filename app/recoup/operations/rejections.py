@@ -39,9 +39,12 @@ async def read_rejections(
                 yield each, record.value or b""
 
 
+def headers_of(record: ConsumerRecord) -> dict[str, str]:
+    return {name: (value or b"").decode(errors="replace") for name, value in record.headers}
+
+
 def _rejection(record: ConsumerRecord) -> Rejection:
-    header = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
-    value = record.value or b""
+    header, value = headers_of(record), record.value or b""
     return Rejection(
         record.offset,
         header.get("reason", "unknown"),

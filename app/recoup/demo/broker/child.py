@@ -6,6 +6,7 @@ from pathlib import Path
 
 # Blocks on a pipe that only the parent holds open, then ends its own process group.
 _TETHER = ("/bin/sh", "-c", "read -r line; kill -s KILL 0")
+_GRACE_S = 20
 
 
 class Child:
@@ -44,20 +45,16 @@ class Child:
             raise
 
     @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
     def running(self) -> bool:
         return self._process.poll() is None
 
     def wait(self, timeout_s: float | None = None) -> int:
         return self._process.wait(timeout_s)
 
-    def stop(self, grace_s: float = 20) -> None:
+    def stop(self) -> None:
         try:
             self._process.terminate()
-            self._process.wait(grace_s)
+            self._process.wait(_GRACE_S)
         except subprocess.TimeoutExpired:
             pass
         finally:

@@ -1,10 +1,6 @@
 """Dollar amounts, where None is an amount that cannot be known for want of a price."""
 
 
-def add(first: int | None, second: int | None) -> int | None:
-    return None if first is None or second is None else first + second
-
-
 def dollars(micro_usd: int | None) -> str:
     """Exact: one call often costs less than a cent."""
     if micro_usd is None:

@@ -10,7 +10,6 @@ from recoup.core.model_use.routing import Route, may_send, route
 from recoup.core.packets.case import Submitted, Withdrawn
 from recoup.core.rules.figure import compute_figure
 from recoup.model.batching import pack_calls, plan_calls
-from recoup.model.costing.amounts import add
 from recoup.model.costing.setup import Setup, Tier
 from recoup.model.estimate import expected_tokens, worst_case_tokens
 from recoup.model.exchange import output_limit_tokens
@@ -31,11 +30,12 @@ class Amount:
     cost_micro_usd: int | None = 0
 
     def __add__(self, other: "Amount") -> "Amount":
+        ours, theirs = self.cost_micro_usd, other.cost_micro_usd
         return Amount(
             self.calls + other.calls,
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
-            add(self.cost_micro_usd, other.cost_micro_usd),
+            None if ours is None or theirs is None else ours + theirs,
         )
 
 

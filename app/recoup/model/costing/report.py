@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
 from recoup.core.domain.spend import Days, Entry
-from recoup.model.costing.amounts import add, counted, dollars
+from recoup.model.costing.amounts import counted, dollars
 
 # With no change in 60 packets, the true rate is under 5% at 95% confidence.
 ENOUGH_PACKETS = 60
@@ -65,9 +65,9 @@ class Spent(BaseModel):
                 total.output += more.output
         if call.cost_micro_usd is not None:
             estimate = call.estimated_cost_micro_usd if has_usage else 0
-            self.cost_micro_usd = add(self.cost_micro_usd or 0, call.cost_micro_usd)
-            self.estimated_cost_micro_usd = add(self.estimated_cost_micro_usd or 0, estimate or 0)
-            self.charged_micro_usd = add(self.charged_micro_usd or 0, call.charged_micro_usd or 0)
+            self.cost_micro_usd = (self.cost_micro_usd or 0) + call.cost_micro_usd
+            self.estimated_cost_micro_usd = (self.estimated_cost_micro_usd or 0) + (estimate or 0)
+            self.charged_micro_usd = (self.charged_micro_usd or 0) + (call.charged_micro_usd or 0)
 
 
 class DaySpent(Spent):
