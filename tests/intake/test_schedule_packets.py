@@ -8,7 +8,7 @@ from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES
 from recoup.intake.packets import read_packet
 from recoup.intake.tables.options import File, Options
 from recoup.intake.tables.reader import RefusedFile, ScheduleReader
-from tests.support.packets import asked, decide, line, packet
+from tests.support.packets import POLICY, asked, decide, line, packet
 from tests.support.schedules import (
     WORTH,
     agreements,
@@ -109,7 +109,7 @@ def test_a_negative_row_that_only_mirrors_a_charge_is_asked_about():
 @pytest.mark.parametrize("step", [1, -1])
 def test_schedules_read_together_share_reversals_and_credits(step):
     july = credited({"period_date": "2026-07-20"})
-    reader = ScheduleReader(File("a", agreements().encode()), File("c", july.encode()), Options())
+    reader = ScheduleReader(File("a", agreements().encode()), File("c", july.encode()), Options(), POLICY)
     files = [
         File("q2", claims({}, {}).encode()),
         File("q3", claims(BACK, JULY | {"claim": "CLM-9"}).encode()),
@@ -219,7 +219,9 @@ def test_a_credit_that_fits_several_packets_must_name_one():
 
 
 def test_a_credit_is_not_subtracted_again_in_a_second_schedule():
-    reader = ScheduleReader(File("a", agreements().encode()), File("c", credited().encode()), Options())
+    reader = ScheduleReader(
+        File("a", agreements().encode()), File("c", credited().encode()), Options(), POLICY
+    )
     reader.read(File("first", claims({"packet_id": "P-1"}).encode()))
     with pytest.raises(RefusedFile, match="could belong to 'P-2' and 'P-1'"):
         reader.read(File("second", claims({"packet_id": "P-2"}).encode()))

@@ -73,8 +73,8 @@ def test_a_wide_export_gives_a_draft(system):
 
 
 @each_column(
-    """Sublet=75; Tax=12.00; VAT %=19; Tax Rate=0.19; Already recovered=1400.00; Deductible=50;
-    Parts Markup=20%; Customer Pay=100; Freight Cost=9.99; Total=1500.00; Amount Paid=0.00;
+    """Rental=75; Tax=12.00; VAT %=19; Tax Rate=0.19; Already recovered=1400.00; Deductible=50;
+    Parts Markup=20%; Customer Pay=100; Sublet=-9.99; Total=1500.00; Amount Paid=0.00;
     Approved Amount=1300.00; Credit=40; Selbstbehalt=50; Zuschlag=12.50; Recoverable=No; Disputed=Y;
     Reversed=Yes; Credit Note No=CRN-7; Recall No=26V-101; Number of claims=12; Exchange Rate=1.08;
     Decision=Denied; Coverage=Goodwill; Supplier Share=50; Core Credit=(40.00); Goodwill Amount=200;
@@ -90,11 +90,11 @@ def test_a_claims_column_that_could_change_the_money_holds_only_the_packets_that
 
 
 @each_column(
-    """Deductible=50.00; Cap=5000; Cap per claim=$500; NTF share=50%; Max months=36; Parts basis=net;
-    Foo=12; Freight included=yes; Towing covered=no; Notice from=paid; Status=Terminated;
+    """Deductible=50.00; Cap=5000; Annual cap=$500; Recall share=50%; Min months=3;
+    Foo=12; Freight included=yes; Towing covered=no; Status=Terminated;
     Termination Date=2026-03-31; Exclusions=corrosion; Remarks=capped at 500 per claim;
     Notes=parts only after March; Comment=first 36 months; Description=60% less a fee; Active=N;
-    Limit per order=100; Warranty=3 years; Sublet recoverable=Y"""
+    Limit per order=100; Warranty=3 years; Rental recoverable=Y"""
 )
 def test_an_agreements_column_that_may_be_a_term_holds_the_packets_under_that_row(heading, cell):
     terms = agreements({heading: cell, "covered_parts": "04417-B"}, {"covered_parts": "04420-A"})

@@ -79,6 +79,7 @@ def read(schedule, terms=None, credit_rows=None, **options):
         file("agreements.csv", terms or agreements()),
         credits_file,
         Options(**options),
+        POLICY,
     )
 
 

@@ -62,7 +62,7 @@ class Staged(NamedTuple):
 def stage(upload: Upload, policy: Policy, register: Callable[[Iterable[str]], list[RegisterRow]]) -> Staged:
     """By code alone. Raises Unusable."""
     notices: list[str] = []
-    sources, schedule = _sources(_as_text(upload, notices.append))
+    sources, schedule = _sources(_as_text(upload, notices.append), policy)
     if len(sources) > MAX_PACKETS:
         raise Unusable(f"An upload holds at most {MAX_PACKETS:,} packets. Split it, or use `recoup publish`.")
     refused: list[str] = []
@@ -103,7 +103,7 @@ def _as_text(upload: Upload, notify: Callable[[str], None]) -> Upload:
     )
 
 
-def _sources(upload: Upload) -> tuple[Sequence[Source], Preview | None]:
+def _sources(upload: Upload, policy: Policy) -> tuple[Sequence[Source], Preview | None]:
     whole = Source(*upload.file)
     if not is_schedule(whole):
         if upload.agreements or upload.credits or upload.options != Options(encoding=upload.options.encoding):
@@ -114,7 +114,7 @@ def _sources(upload: Upload) -> tuple[Sequence[Source], Preview | None]:
     if (upload.credits is not None) == upload.no_credits:
         raise Unusable("Give the credits file, or say that no credit has been received: one of the two.")
     try:
-        schedule = read_schedule(upload.file, upload.agreements, upload.credits, upload.options)
+        schedule = read_schedule(upload.file, upload.agreements, upload.credits, upload.options, policy)
     except BadOption as error:
         raise Unusable(str(error)) from None
     except RefusedFile as error:

@@ -58,7 +58,7 @@ def command(
         check_destination(export, [each for each in given if isinstance(each, Path)])
     rulebook = load_policy(policy or settings.policy)
     rows = _read_register(register, inputs.options.encoding) if register else []
-    sources = read_sources(inputs, besides=(register, policy, plan))
+    sources = read_sources(inputs, besides=(register, policy, plan), policy=rulebook)
     refused: list[str] = []
     events: Iterable[Submitted | Withdrawn] = parse_sources(sources, rulebook, refused)
     picked = None

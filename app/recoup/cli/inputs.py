@@ -13,6 +13,7 @@ from recoup.cli import views
 from recoup.cli.preview import show_preview
 from recoup.core.domain.packet import MAX_REVISION
 from recoup.core.errors import Refusal
+from recoup.core.rules.policy import Policy
 from recoup.intake.files import Source, find_files, in_code_page, read_each, read_files, split_packets
 from recoup.intake.tables.detection import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_schedule
 from recoup.intake.tables.faults import BadRows
@@ -20,6 +21,8 @@ from recoup.intake.tables.options import BadOption, File, Options
 from recoup.intake.tables.preview import Preview
 from recoup.intake.tables.reader import RefusedFile, ScheduleReader, read_claims_table
 from recoup.intake.tables.table import NoHeader
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import load_settings
 
 T = TypeVar("T")
 
@@ -92,18 +95,20 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     return decorated
 
 
-def read_sources(inputs: Inputs, besides: Iterable[Path | None] = ()) -> Iterator[Source]:
+def read_sources(
+    inputs: Inputs, besides: Iterable[Path | None] = (), policy: Policy | None = None
+) -> Iterator[Source]:
     """Each packet, those of schedules included. Call it before doing anything that cannot be undone.
 
     `besides` are the command's own files, which may lie among the inputs. This exits after `--preview`,
-    and when the agreements or credits are refused.
+    and when the agreements or credits are refused. The `policy` for schedules is by default the settings'.
     """
     found = list(_without(inputs, [*besides, inputs.agreements, inputs.credits]))
     if inputs.agreements is None:
         for file in read_files(p for p in found if isinstance(p, Path) and _is_table_file(p)):
             if is_schedule(file):
                 _without_agreements(file)
-    reader = _open_reader(inputs, inputs.agreements) if inputs.agreements else None
+    reader = _open_reader(inputs, inputs.agreements, policy) if inputs.agreements else None
     if inputs.preview:
         _preview(found, reader, inputs.options.encoding)
     return _sources(found, reader, inputs.options.encoding, lambda preview: _notify(preview["notices"]))
@@ -205,10 +210,13 @@ def _without_agreements(file: Source) -> Source:
     raise click.UsageError(views.safe(f"{file.name} is a claims schedule, which needs {needs}"))
 
 
-def _open_reader(inputs: Inputs, agreements: Path) -> ScheduleReader:
+def _open_reader(inputs: Inputs, agreements: Path, policy: Policy | None) -> ScheduleReader:
+    policy = policy or load_policy(load_settings().policy)
     credits_file = _load(inputs.credits, inputs.options.encoding) if inputs.credits else None
     try:
-        return ScheduleReader(_load(agreements, inputs.options.encoding), credits_file, inputs.options)
+        return ScheduleReader(
+            _load(agreements, inputs.options.encoding), credits_file, inputs.options, policy
+        )
     except BadOption as error:
         raise click.UsageError(views.safe(str(error))) from None
     except RefusedFile as refused:

@@ -16,18 +16,50 @@ DistanceUnit = Literal["mi", "km"]
 class Shares(NamedTuple):
     """Percent by finding. A supplier defect's is the agreement's `share_pct`."""
 
-    no_fault_found: Annotated[Decimal, Kind.PERCENT, Called("No fault found share")] = Decimal(0)
-    customer_induced: Annotated[Decimal, Kind.PERCENT, Called("Customer induced share")] = Decimal(0)
-    install_error: Annotated[Decimal, Kind.PERCENT, Called("Install error share")] = Decimal(0)
-    not_analysed: Annotated[Decimal | None, Kind.PERCENT, Called("Not analysed share")] = None
+    no_fault_found: Annotated[
+        Decimal,
+        Kind.PERCENT,
+        Called(
+            "No fault found share",
+            "NTF share, NFF share, NTF, NFF, no trouble found, no trouble found share, no fault share",
+        ),
+    ] = Decimal(0)
+    customer_induced: Annotated[
+        Decimal,
+        Kind.PERCENT,
+        Called(
+            "Customer induced share", "customer damage share, customer caused share, CID share, misuse share"
+        ),
+    ] = Decimal(0)
+    install_error: Annotated[
+        Decimal,
+        Kind.PERCENT,
+        Called("Install error share", "installation error, installation error share, dealer error share"),
+    ] = Decimal(0)
+    not_analysed: Annotated[
+        Decimal | None,
+        Kind.PERCENT,
+        Called(
+            "Not analysed share",
+            "no teardown share, no teardown, unanalysed, unanalysed share, not returned share",
+        ),
+    ] = None
 
 
 class TechnicalFactor(NamedTuple):
     """Every line is shared at the rate of defects in its quarter's teardowns."""
 
-    ntf_weight_pct: Annotated[Decimal, Kind.PERCENT, Called("NTF weight")] = Decimal(0)
-    min_sample: Annotated[int, Kind.COUNT, Called("Minimum sample")] = 1
-    default_pct: Annotated[Decimal | None, Kind.PERCENT, Called("Default factor")] = None
+    ntf_weight_pct: Annotated[
+        Decimal, Kind.PERCENT, Called("NTF weight", "NFF weight, no fault found weight, NTF weighting")
+    ] = Decimal(0)
+    min_sample: Annotated[
+        int, Kind.COUNT, Called("Minimum sample", "min sample size, min teardowns, min analysed")
+    ] = 1
+    default_pct: Annotated[
+        Decimal | None,
+        Kind.PERCENT,
+        Called("Default factor", "default, default technical factor, default TF, fallback factor"),
+    ] = None
 
 
 class Successor(NamedTuple):
@@ -48,20 +80,111 @@ class Agreement(NamedTuple):
     covered_parts: Annotated[tuple[str, ...], Kind.NAMES]
     labour_term: Place
     shares: Annotated[Shares | None, Kind.GROUP, Called("Shares by finding")] = None
-    dealer_codes: Annotated[bool, Kind.YES_OR_NO, Called("Dealer codes")] = False
-    technical_factor: Annotated[TechnicalFactor | None, Kind.GROUP, Called("Technical factor")] = None
-    max_months: Annotated[int | None, Kind.MONTHS, Called("Months limit")] = None
-    max_distance: Annotated[Decimal | None, Kind.QUANTITY, Called("Distance limit")] = None
-    distance_unit: Annotated[DistanceUnit | None, Kind.CHOICE, Called("Distance unit")] = None
-    claim_types: Annotated[tuple[str, ...] | None, Kind.NAMES, Called("Claim types")] = None
-    notice_from: Annotated[Literal["repair", "paid"], Kind.CHOICE, Called("Notice from")] = "repair"
-    successors: Annotated[tuple[Successor, ...], Kind.GROUPS, Called("Successors")] = ()
-    parts_basis: Annotated[Literal["paid", "net"], Kind.CHOICE, Called("Parts basis")] = "paid"
-    handling_pct: Annotated[Decimal, Kind.PERCENT, Called("Handling")] = Decimal(0)
-    labour_rate_cap_cents: Annotated[int | None, Kind.LIMIT, Called("Labour rate cap")] = None
-    standard_time: Annotated[bool, Kind.YES_OR_NO, Called("Standard time")] = False
-    other_recoverable: Annotated[bool, Kind.YES_OR_NO, Called("Other costs recoverable")] = False
-    cap_per_claim_cents: Annotated[int | None, Kind.LIMIT, Called("Cap per claim")] = None
+    dealer_codes: Annotated[
+        bool,
+        Kind.YES_OR_NO,
+        Called(
+            "Dealer codes", "dealer codes accepted, accept dealer codes, use dealer codes, dealer cause codes"
+        ),
+    ] = False
+    technical_factor: Annotated[
+        TechnicalFactor | None,
+        Kind.GROUP,
+        Called("Technical factor", "TF, use technical factor, technical factor applies"),
+    ] = None
+    max_months: Annotated[
+        int | None,
+        Kind.MONTHS,
+        Called(
+            "Months limit",
+            "warranty months, warranty years, warranty period, warranty term, months, month limit, max "
+            "years, max months in service, months in service, max age, coverage months",
+        ),
+    ] = None
+    max_distance: Annotated[
+        Decimal | None,
+        Kind.QUANTITY,
+        Called(
+            "Distance limit",
+            "mileage limit, max mileage, warranty mileage, mileage cap, mileage, distance, warranty "
+            "distance, max miles, warranty miles, miles limit, max km, warranty km, km limit, odometer "
+            "limit",
+        ),
+    ] = None
+    distance_unit: Annotated[
+        DistanceUnit | None,
+        Kind.CHOICE,
+        Called(
+            "Distance unit",
+            "distance units, mileage unit, mileage units, odometer unit, odometer units, odometer UOM, mi/km",
+        ),
+    ] = None
+    claim_types: Annotated[
+        tuple[str, ...] | None,
+        Kind.NAMES,
+        Called("Claim types", "claim type, eligible claim types, covered claim types, claim types covered"),
+    ] = None
+    notice_from: Annotated[
+        Literal["repair", "paid"],
+        Kind.CHOICE,
+        Called(
+            "Notice from",
+            "notice runs from, notice starts, notice starts from, notice window from, notice basis",
+        ),
+    ] = "repair"
+    successors: Annotated[
+        tuple[Successor, ...],
+        Kind.GROUPS,
+        Called(
+            "Successors", "successor, successor parts, supersessions, superseded parts, replacement parts"
+        ),
+    ] = ()
+    parts_basis: Annotated[
+        Literal["paid", "net"],
+        Kind.CHOICE,
+        Called("Parts basis", "parts cost basis, parts price basis, parts pricing, parts valued at"),
+    ] = "paid"
+    handling_pct: Annotated[
+        Decimal,
+        Kind.PERCENT,
+        Called(
+            "Handling",
+            "handling fee %, handling charge %, handling allowance, parts handling, handling uplift",
+        ),
+    ] = Decimal(0)
+    labour_rate_cap_cents: Annotated[
+        int | None,
+        Kind.LIMIT,
+        Called(
+            "Labour rate cap",
+            "max labour rate, labour rate limit, max hourly rate, hourly rate cap, rate cap, labour cap "
+            "per hour",
+        ),
+    ] = None
+    standard_time: Annotated[
+        bool,
+        Kind.YES_OR_NO,
+        Called(
+            "Standard time",
+            "standard time only, standard hours, standard repair time, SRT, SRT only, flat rate time",
+        ),
+    ] = False
+    other_recoverable: Annotated[
+        bool,
+        Kind.YES_OR_NO,
+        Called(
+            "Other costs recoverable",
+            "other costs, sublet recoverable, sublet, sublet and freight recoverable",
+        ),
+    ] = False
+    cap_per_claim_cents: Annotated[
+        int | None,
+        Kind.LIMIT,
+        Called(
+            "Cap per claim",
+            "claim cap, per claim cap, max per claim, claim limit, limit per claim, max recovery per claim",
+        ),
+    ] = None
 
     @property
     def has_options(self) -> bool:

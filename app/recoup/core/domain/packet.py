@@ -27,18 +27,80 @@ class ClaimLine(NamedTuple):
     place: Place
     status: Annotated[str | None, Kind.LABEL, Called("Status")] = None
     claim_type: Annotated[str | None, Kind.LABEL, Called("Claim type")] = None
-    cause: Annotated[str | None, Kind.PROSE, Called("Dealer's cause")] = None
-    paid_date: Annotated[date | None, Kind.EVENT_DAY, Called("Paid date")] = None
-    in_service_date: Annotated[date | None, Kind.EVENT_DAY, Called("In-service date")] = None
-    distance: Annotated[Decimal | None, Kind.QUANTITY, Called("Distance")] = None
-    distance_unit: Annotated[DistanceUnit | None, Kind.CHOICE, Called("Distance unit")] = None
-    parts_net_cents: Annotated[int | None, Kind.CENTS, Called("Net parts")] = None
-    labour_hours: Annotated[Decimal | None, Kind.QUANTITY, Called("Labour hours")] = None
-    standard_hours: Annotated[Decimal | None, Kind.QUANTITY, Called("Standard hours")] = None
-    other_cents: Annotated[int, Kind.CENTS, Called("Other costs")] = 0
+    cause: Annotated[
+        str | None,
+        Kind.PROSE,
+        Called("Dealer's cause", "cause code, dealer cause code, failure cause, dealer diagnosis"),
+    ] = None
+    paid_date: Annotated[
+        date | None,
+        Kind.EVENT_DAY,
+        Called("Paid date", "date paid, paid on, payment date, claim paid date, settlement date"),
+    ] = None
+    in_service_date: Annotated[
+        date | None,
+        Kind.EVENT_DAY,
+        Called("In-service date", "in service, date in service, warranty start, warranty start date, ISD"),
+    ] = None
+    distance: Annotated[
+        Decimal | None,
+        Kind.QUANTITY,
+        Called(
+            "Distance",
+            "mileage, odometer, odometer reading, odo, miles, km, kms, kilometres, kilometers, mileage at"
+            " repair",
+        ),
+    ] = None
+    distance_unit: Annotated[
+        DistanceUnit | None,
+        Kind.CHOICE,
+        Called(
+            "Distance unit",
+            "distance units, mileage unit, mileage units, odometer unit, odometer units, odometer UOM, mi/km",
+        ),
+    ] = None
+    parts_net_cents: Annotated[
+        int | None,
+        Kind.CENTS,
+        Called(
+            "Net parts",
+            "net parts cost, parts net cost, net parts amount, parts net amount, net part cost, dealer "
+            "net, parts at net",
+        ),
+    ] = None
+    labour_hours: Annotated[
+        Decimal | None,
+        Kind.QUANTITY,
+        Called(
+            "Labour hours",
+            "hours, labour time, hours paid, paid hours, hours claimed, claimed hours, actual hours",
+        ),
+    ] = None
+    standard_hours: Annotated[
+        Decimal | None,
+        Kind.QUANTITY,
+        Called(
+            "Standard hours",
+            "SRT, SRT hours, standard time, std hours, std time, standard repair time, book hours, book "
+            "time, flat rate hours",
+        ),
+    ] = None
+    other_cents: Annotated[
+        int,
+        Kind.CENTS,
+        Called(
+            "Other costs",
+            "other cost, other amount, other charges, sublet, sublet cost, sublet amount, freight, "
+            "freight cost, towing, towing cost",
+        ),
+    ] = 0
     # Of this line's amounts, and only if it is not the packet's.
     currency: Annotated[str | None, Kind.CURRENCY, Called("Line currency")] = None
-    rate: Annotated[Decimal | None, Kind.RATE, Called("Exchange rate")] = None
+    rate: Annotated[
+        Decimal | None,
+        Kind.RATE,
+        Called("Exchange rate", "FX rate, FX, exch rate, conversion rate, currency rate"),
+    ] = None
     # What the claim's lines in other packets recover, in the packet's currency.
     cap_used_cents: Annotated[int | None, Kind.LIMIT, Called("Cap used elsewhere")] = None
 

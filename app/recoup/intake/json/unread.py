@@ -5,12 +5,12 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from recoup.core.domain.names import fold
-from recoup.intake.tables.extras import IN_FORCE, NO, NOT_RECOVERED, SIDES, TAKES_BACK, YES
+from recoup.intake.tables.extras import IN_FORCE, NOT_RECOVERED, SIDES, TAKES_BACK
 from recoup.intake.tables.headings import is_of_the_books, kind_of, names_a_currency, words_of
 from recoup.intake.tables.statements import is_scaled, qualifies_an_agreement, states_a_term
 from recoup.intake.tables.unread import Unread
 from recoup.intake.values.amounts import Side, parse_amount
-from recoup.intake.values.fields import shown
+from recoup.intake.values.fields import NO, YES, shown
 
 _MAX_DEPTH = 3
 _MAX_CHARS = 2_000

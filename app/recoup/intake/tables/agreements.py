@@ -2,64 +2,86 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from datetime import date
-from decimal import Decimal
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from recoup.core.domain.agreement import Agreement, check_terms
+from recoup.core.domain.kinds import Kind, declared
+from recoup.core.domain.money import decimals
 from recoup.core.domain.names import fold, loose_forms
 from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
-from recoup.intake.tables.extras import NO, YES, Extras
+from recoup.core.rules.coverage import Coverage
+from recoup.intake.tables.extras import Extras
 from recoup.intake.tables.faults import where
 from recoup.intake.tables.table import Record, Table
 from recoup.intake.tables.unread import Unread
 from recoup.intake.tables.values import (
+    RowStyle,
     Values,
     identifier_of,
     name_of,
     optional_name_of,
     settle_currency,
     text_of,
+    written_in,
 )
 from recoup.intake.text.terms import read_covered_parts
 from recoup.intake.values.currencies import code_of, fits
 from recoup.intake.values.dates import is_no_date
-from recoup.intake.values.fields import read_labour_term, read_notice_window, read_share, shown
+from recoup.intake.values.fields import NO, YES, read_labour_term, read_notice_window, read_share, shown
+from recoup.intake.values.options import MONEY
+from recoup.intake.values.typed import read_terms, without_per
 
 _OPEN_ENDED = ("open", "open-ended", "open ended", "evergreen", "indefinite", "none")
 _LAST_SERIAL = "2958465"  # 9999-12-31 as a day number
 _LAST_DAY = re.compile(rf"[29]999|4712|{_LAST_SERIAL}")
 _ALIKE = 0.8  # of two names' letters
 _FLAGS = dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")
-
-
-class Terms(NamedTuple):
-    """Rows with equal terms are one agreement, however its parts are spread over them."""
-
-    reference: str | None
-    effective_from: date
-    effective_to: date
-    share_pct: Decimal
-    labour_recoverable: bool
-    notice_window_days: int
-    currency: str | None
-
-    def holds(self, day: date) -> bool:
-        return self.effective_from <= day <= self.effective_to
-
-    @property
-    def effect(self) -> tuple[Decimal, bool, int, str | None]:
-        return self.share_pct, self.labour_recoverable, self.notice_window_days, self.currency
+_NOWHERE = Place("")
+_ASSUMED = "USD"  # for the decimals of a limit, until the claims give the currency
 
 
 class Cover(NamedTuple):
-    """One part under one agreement."""
+    """One part under one agreement. Rows with equal terms are one agreement, whatever parts they list."""
 
-    terms: Terms
+    terms: Agreement  # with no parts and no place
+    currency: str | None
     part: str
     place: Place
+    unread: tuple[Unread, ...]
+    first_day: date  # a successor's may be later than the agreement's
+    listed: tuple[str, ...]  # the covered parts that a packet must name for this one to be covered
+
+    def holds(self, day: date) -> bool:
+        return self.first_day <= day <= self.terms.effective_to
+
+    @property
+    def agreement(self) -> Hashable:
+        return self.terms, self.currency
+
+    @property
+    def effect(self) -> Hashable:
+        undated = self.terms._replace(reference=None, effective_from=date.min, effective_to=date.max)
+        return undated._replace(successors=()), self.currency
+
+    def terms_in(self, currency: str) -> Agreement:
+        scale = 10 ** decimals(currency), 10 ** decimals(self.currency or _ASSUMED)
+        limits: dict[str, Any] = {
+            field.name: cents * scale[0] // scale[1]
+            for field in declared(Agreement)
+            if field.kind is Kind.LIMIT and (cents := getattr(self.terms, field.name))
+        }
+        return self.terms._replace(**limits, labour_term=self.place)
+
+
+class _Row(NamedTuple):
+    supplier: str
+    terms: Agreement
+    currency: str | None
     unread: tuple[Unread, ...]
 
 
@@ -95,14 +117,15 @@ class Agreements:
         self._suppliers: dict[str, Supplier] = {}
         self.currencies: Counter[str] = Counter()
         self._extras = Extras(table)
-        for record in table.records:
-            readers = self._readers(record)
-            before = len(table.faults)
-            name, parts, *terms = (table.faults.attempt(record.place, read) for read in readers)
-            if len(table.faults) == before:
-                table.faults.attempt(
-                    record.place, self._add, str(name), parts or (), Terms._make(terms), record
-                )
+        alike: dict[Hashable, list[_Row]] = {}
+        rows = list(filter(None, (self._read(record, table) for record in table.records)))
+        for row in rows:
+            alike.setdefault(_agreement_of(row), []).append(row)
+        whole = {key: _merged(each) for key, each in alike.items()}
+        for row in rows:
+            self._add(row, whole[_agreement_of(row)])
+        for key, terms in whole.items():
+            table.faults.attempt(terms.labour_term, self._add_successors, alike[key], terms)
         table.faults.raise_any()
 
     def supplier(self, name: str) -> Supplier:
@@ -116,18 +139,46 @@ class Agreements:
             return []
         return [each for known, each in self._suppliers.items() if are_alike(folded, known, is_known=False)]
 
-    def _readers(self, record: Record) -> list[Callable[[], Any]]:
-        return [
-            lambda: name_of(record, "supplier"),
-            lambda: read_covered_parts(",".join(identifier_of(record, "covered_parts").splitlines())),
-            lambda: optional_name_of(record, "reference"),
-            lambda: self._values.date_of(record, "effective_from"),
-            lambda: self._end_date(record),
-            lambda: read_share(text_of(record, "share_pct")),
-            lambda: _labour_term(text_of(record, "labour_recoverable")),
-            lambda: read_notice_window(text_of(record, "notice_window_days").removesuffix(".0")),
-            lambda: self._currency(record),
-        ]
+    def _read(self, record: Record, table: Table) -> _Row | None:
+        def attempt(read: Callable[..., Any], *given: object) -> Any:
+            return table.faults.attempt(record.place, read, *given)
+
+        before = len(table.faults)
+        name = attempt(name_of, record, "supplier")
+        required = {field: attempt(read) for field, read in self._readers(record).items()}
+        currency = attempt(self._currency, record)
+        optional = attempt(self._options, record, currency)
+        if len(table.faults) > before:
+            return None
+        terms = Agreement(**required, **optional[0], labour_term=record.place)
+        attempt(_check, terms)
+        unread = (*self._extras.of_agreement(record), *map(Unread, optional[1]))
+        return _Row(name, terms, currency, unread) if len(table.faults) == before else None
+
+    def _readers(self, record: Record) -> dict[str, Callable[[], Any]]:
+        return {
+            "covered_parts": lambda: read_covered_parts(
+                ",".join(identifier_of(record, "covered_parts").splitlines())
+            ),
+            "reference": lambda: optional_name_of(record, "reference"),
+            "effective_from": lambda: self._values.date_of(record, "effective_from"),
+            "effective_to": lambda: self._end_date(record),
+            "share_pct": lambda: read_share(text_of(record, "share_pct")),
+            "labour_recoverable": lambda: _labour_term(text_of(record, "labour_recoverable")),
+            "notice_window_days": lambda: read_notice_window(
+                text_of(record, "notice_window_days").removesuffix(".0")
+            ),
+        }
+
+    def _options(self, record: Record, currency: str | None) -> tuple[dict[str, Any], list[str]]:
+        style = RowStyle(self._values, record, currency or _ASSUMED)
+        return read_terms([style.checked(written) for _, written in written_in(record)], style)
+
+    def _units_of_limits(self, record: Record) -> Iterator[str]:
+        for _, written in written_in(record):
+            if written.option.field.kind in MONEY:
+                with suppress(Refusal):  # reported when the term is read
+                    yield from self._values.money_in(record, without_per(written)).units
 
     def _end_date(self, record: Record) -> date:
         written = record.cells["effective_to"]
@@ -141,7 +192,7 @@ class Agreements:
         return date.max if written == _LAST_SERIAL else self._values.date_of(record, "effective_to")
 
     def _currency(self, record: Record) -> str | None:
-        units = self._values.currency_of(record)
+        units = self._values.currency_of(record) or tuple(self._units_of_limits(record))
         currency = settle_currency(units)
         if not all(currency and fits(unit, currency) for unit in units):
             named = " and ".join(dict.fromkeys(map(code_of, units)))
@@ -149,17 +200,55 @@ class Agreements:
             raise Refusal("mixed_currency", cause)
         return currency
 
-    def _add(self, name: str, parts: tuple[str, ...], terms: Terms, record: Record) -> None:
-        if terms.effective_to < terms.effective_from:
-            cause = f"it ends on {terms.effective_to}, before it starts on {terms.effective_from}; correct it"
-            raise Refusal("invalid_date", cause)
-        supplier = self._suppliers.setdefault(fold(name), Supplier(name))
-        unread = tuple(self._extras.of_agreement(record))
-        for part in parts:
-            supplier.add(Cover(terms, part, record.place, unread))
-        if terms.currency:
-            supplier.currencies[terms.currency] += 1
-            self.currencies[terms.currency] += 1
+    def _add(self, row: _Row, whole: Agreement) -> None:
+        supplier = self._suppliers.setdefault(fold(row.supplier), Supplier(row.supplier))
+        terms, place = _unplaced(whole), row.terms.labour_term
+        for part in row.terms.covered_parts:
+            supplier.add(Cover(terms, row.currency, part, place, row.unread, terms.effective_from, (part,)))
+        if row.currency:
+            supplier.currencies[row.currency] += 1
+            self.currencies[row.currency] += 1
+
+    def _add_successors(self, rows: list[_Row], whole: Agreement) -> None:
+        if not whole.successors:
+            return
+        check_terms(whole)
+        coverage, replaced = Coverage(whole), {fold(each.replaces) for each in whole.successors}
+        listed = tuple(part for part in whole.covered_parts if fold(part) in replaced)
+        days = sorted({each.from_ for each in whole.successors})
+        unread = tuple(dict.fromkeys(each for row in rows for each in row.unread))
+        known = set(map(fold, whole.covered_parts))
+        for folded, part in {fold(each.part): each.part for each in whole.successors}.items():
+            if folded not in known and (day := next((d for d in days if coverage.covers(folded, d)), None)):
+                first_day = max(day, whole.effective_from)
+                self.supplier(rows[0].supplier).add(
+                    Cover(
+                        _unplaced(whole), rows[0].currency, part, whole.labour_term, unread, first_day, listed
+                    )
+                )
+
+
+def _check(terms: Agreement) -> None:
+    if terms.effective_to < terms.effective_from:
+        cause = f"it ends on {terms.effective_to}, before it starts on {terms.effective_from}; correct it"
+        raise Refusal("invalid_date", cause)
+    check_terms(terms)
+
+
+def _unplaced(terms: Agreement) -> Agreement:
+    return terms._replace(covered_parts=(), labour_term=_NOWHERE)
+
+
+def _agreement_of(row: _Row) -> Hashable:
+    return fold(row.supplier), _unplaced(row.terms)._replace(successors=()), row.currency
+
+
+def _merged(rows: list[_Row]) -> Agreement:
+    """With a row for each part, a successor may be on any of them."""
+    return rows[0].terms._replace(
+        covered_parts=tuple(part for row in rows for part in row.terms.covered_parts),
+        successors=tuple(dict.fromkeys(each for row in rows for each in row.terms.successors)),
+    )
 
 
 def are_alike(one: str, other: str, is_known: bool) -> bool:
@@ -175,8 +264,8 @@ def are_alike(one: str, other: str, is_known: bool) -> bool:
 
 def in_force(covers: list[Cover], day: date) -> Cover | None:
     """Raises `Refusal` if agreements overlap on that day and would give different figures."""
-    found = [cover for cover in covers if cover.terms.holds(day)]
-    if other := next((cover for cover in found if cover.terms.effect != found[0].terms.effect), None):
+    found = [cover for cover in covers if cover.holds(day)]
+    if other := next((cover for cover in found if found[1:] and cover.effect != found[0].effect), None):
         both = f"{describe(found[0])} and {describe(other)}"
         cause = (
             f"{both} both cover {shown(other.part)} on {day}, on different terms; end one before the other"
@@ -186,9 +275,7 @@ def in_force(covers: list[Cover], day: date) -> Cover | None:
 
 
 def nearest(covers: list[Cover], day: date) -> Cover | None:
-    return min(
-        covers, key=lambda c: max(c.terms.effective_from - day, day - c.terms.effective_to), default=None
-    )
+    return min(covers, key=lambda c: max(c.first_day - day, day - c.terms.effective_to), default=None)
 
 
 def describe(cover: Cover) -> str:

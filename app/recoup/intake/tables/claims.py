@@ -1,7 +1,7 @@
 """A schedule's records as claims, each with its agreement and currency."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from recoup.core.domain.money import format_money
 from recoup.core.domain.names import fold
-from recoup.core.domain.place import Place
+from recoup.core.domain.packet import ClaimLine, in_packet_currency
 from recoup.core.errors import Refusal
 from recoup.intake.tables.agreements import Agreements, Cover, Supplier, describe, in_force, nearest
 from recoup.intake.tables.extras import Extras, Marks
+from recoup.intake.tables.facts import FactReader, is_bare_rate
 from recoup.intake.tables.grid import Day
 from recoup.intake.tables.table import Record, Table
 from recoup.intake.tables.unread import Unread
@@ -24,11 +25,13 @@ from recoup.intake.tables.values import (
     optional_name_of,
     settle_currency,
     text_of,
+    written_in,
 )
 from recoup.intake.values.amounts import Cents
 from recoup.intake.values.currencies import fits
 from recoup.intake.values.dates import check_event_date, is_no_date, settle_order
 from recoup.intake.values.fields import shown
+from recoup.intake.values.typed import is_blank
 
 _QUALIFIES = re.compile(
     r"\b(?:not|no|but|unconfirmed|suspected|possible|pending|tb[cd]|ruled out|rolled|above|nff|ntf"
@@ -46,20 +49,14 @@ class Note(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Claim:
-    place: Place
-    claim: str
+    line: ClaimLine
     supplier: Supplier
-    part: str
-    repair_date: date
-    notified_date: date | None
-    finding: str
     packet_id: str | None
     commodity: str | None
     covers: list[Cover]  # of its part, at any date
     cover: Cover | None  # on the day of the repair
-    currency: str
-    parts: Cents
-    labour: Cents
+    currency: str  # of its packet
+    amounts: tuple[Cents, Cents]  # parts and labour, as control totals count them
     marks: Marks
     is_negated: bool  # by another column
     original_claim: str | None
@@ -70,27 +67,37 @@ class Claim:
     @property
     def home_part(self) -> str:
         """The covered part's own spelling, so that one with lost zeros joins its packet."""
-        return self.covers[0].part if self.covers else self.part
+        return self.covers[0].part if self.covers else self.line.part
 
     @property
     def home(self) -> tuple[str, str, tuple[int, int] | None]:
         """Equal for the rows of one packet, until an agreement or a reversal moves them."""
-        quarter = None if self.packet_id else (self.repair_date.year, (self.repair_date.month - 1) // 3)
+        day = self.line.repair_date
+        quarter = None if self.packet_id else (day.year, (day.month - 1) // 3)
         return fold(self.supplier.name), fold(self.packet_id or self.home_part), quarter
 
     @property
+    def own_currency(self) -> str:
+        return self.line.currency or self.currency
+
+    @property
     def reverses(self) -> bool:
-        return min(self.parts.cents, self.labour.cents) < 0
+        line = self.line
+        costs = line.parts_cents, line.labour_cents
+        return min(costs) < 0 if any(costs) else line.other_cents < 0
 
     @property
     def charges(self) -> bool:
-        return not self.reverses and max(self.parts.cents, self.labour.cents) > 0
+        return (
+            not self.reverses
+            and max(self.line.parts_cents, self.line.labour_cents, self.line.other_cents) > 0
+        )
 
     def ask(self, unread: Unread) -> None:
-        self.unread += (Unread(unread.subject, f"{self.claim}: {unread.value}"),)
+        self.unread += (Unread(unread.subject, f"{self.line.claim}: {unread.value}"),)
 
     def note(self, reason: str, message: str) -> None:
-        self.notes += (Note(reason, f"{self.claim}: {message}"),)
+        self.notes += (Note(reason, f"{self.line.claim}: {message}"),)
 
 
 def read_claims(table: Table, values: Values, agreements: Agreements) -> list[Claim]:
@@ -106,6 +113,7 @@ def read_claims(table: Table, values: Values, agreements: Agreements) -> list[Cl
                 words = " ".join(filter(None, aside.row))
                 claims[after - 1].ask(Unread("text below a claim that may be the rest of its finding", words))
         _note_half_converted_dates(table, claims)
+        _ask_about_bare_rates(table, claims)
     return claims
 
 
@@ -113,6 +121,7 @@ class _Reader:
     def __init__(self, table: Table, values: Values, agreements: Agreements) -> None:
         self._faults, self._values, self._agreements = table.faults, values, agreements
         self._table, self._extras = table, Extras(table)
+        self._facts = FactReader(table, values)
         self._supplier = lru_cache(maxsize=None)(agreements.supplier)
         self._spelt_like = lru_cache(maxsize=None)(agreements.spelt_like)
         self._covers = lru_cache(maxsize=None)(Supplier.covers)
@@ -145,37 +154,65 @@ class _Reader:
         supplier = self._supplier(name)
         covers = self._covers(supplier, part)
         cover = attempt(place, in_force, covers, repaired)
-        currency = attempt(
-            place, self._currency, record, (parts, labour), supplier, cover or nearest(covers, repaired)
-        )
-        if currency is None:
+        agreed = cover or nearest(covers, repaired)
+        currencies = attempt(place, self._currencies, record, (parts, labour), supplier, agreed)
+        if currencies is None:
             return None
+        currency, own = currencies
         parts_cents, labour_cents = (
-            attempt(place, self._values.to_cents, each, currency) for each in (parts, labour)
+            attempt(place, self._values.to_cents, each, own) for each in (parts, labour)
         )
         if not (parts_cents and labour_cents) or len(self._faults) > before:
             return None
-        identity = (place, claim, supplier, part, repaired, notified, str(finding), packet_id, commodity)
+        line = ClaimLine(
+            *(claim, repaired, part, parts_cents.cents, labour_cents.cents, notified, str(finding), place),
+            status=marks.status,
+            claim_type=marks.claim_type,
+            currency=None if own == currency else own,
+        )
+        terms = agreed.terms if agreed else None
+        if (facts := attempt(place, self._facts.read, record, line, terms, own)) is None:
+            return None
+        if facts.values:
+            line = line._replace(**facts.values)
+            line = line._replace(other_cents=-abs(line.other_cents)) if is_negated else line
+            line = attempt(place, in_packet_currency, line, currency, terms) or line
+        amounts = parts_cents, labour_cents
         read = Claim(
-            *identity, covers, cover, currency, parts_cents, labour_cents, marks, is_negated, original
+            line,
+            supplier,
+            packet_id,
+            commodity,
+            covers,
+            cover,
+            currency,
+            amounts,
+            marks,
+            is_negated,
+            original,
         )
         _note_oddities(read, record, parts, labour)
         read.unread += tuple(self._extras.notes[record.header.sheet])
-        for unread in self._unread(read, record, parts):
+        for unread in self._unread(read, record, parts, facts.positions):
             read.ask(unread)
         return read
 
-    def _unread(self, claim: Claim, record: Record, parts: Money) -> Iterator[Unread]:
+    def _unread(
+        self, claim: Claim, record: Record, parts: Money, understood: Container[int]
+    ) -> Iterator[Unread]:
         yield from claim.marks.unread
         for other in self._spelt_like(claim.supplier.name):
-            if self._covers(other, claim.part):
+            if self._covers(other, claim.line.part):
                 yield Unread(
-                    f"the agreement of {shown(other.name)}, whose name is spelt otherwise here", claim.part
+                    f"the agreement of {shown(other.name)}, whose name is spelt otherwise here",
+                    claim.line.part,
                 )
-        amounts = claim.parts.cents, claim.labour.cents
-        cents_in = partial(self._values.cents_in, currency=claim.currency)
+        amounts = claim.line.parts_cents, claim.line.labour_cents
+        cents_in = partial(self._values.cents_in, currency=claim.own_currency)
         has_currency = bool(parts.units or self._values.currency_of(record))
-        yield from self._extras.sums(record, amounts, cents_in, has_currency=has_currency)
+        yield from self._extras.sums(
+            record, amounts, cents_in, has_currency=has_currency, understood=understood
+        )
 
     def _event_date(self, record: Record, field: str) -> date:
         if (cell := text_of(record, field)) and is_no_date(cell):
@@ -186,21 +223,24 @@ class _Reader:
         unsent = is_no_date(text_of(record, "notified_date"))
         return None if unsent else self._event_date(record, "notified_date")
 
-    def _currency(
+    def _currencies(
         self, record: Record, amounts: tuple[Money, Money], supplier: Supplier, cover: Cover | None
-    ) -> str:
+    ) -> tuple[str, str]:
+        """The packet's and the row's own, which may differ only where there is a column of rates."""
         row_units = self._values.currency_of(record)
-        if cover and cover.terms.currency:
-            currency, whose = (
-                cover.terms.currency,
-                describe(cover) if row_units or any(m.units for m in amounts) else "",
-            )
+        units = (*row_units, *amounts[0].units, *amounts[1].units)
+        whose = "the rest of the row"
+        if cover and cover.currency:
+            own = currency = cover.currency
+            if self._facts.has_rates(record) and not all(fits(unit, currency) for unit in units):
+                own = settle_currency(units) or currency
+            elif units:
+                whose = describe(cover)
         else:
-            units = (*row_units, *amounts[0].units, *amounts[1].units)
-            currency, whose = self._unagreed_currency(units, supplier, cover), "the rest of the row"
+            own = currency = self._unagreed_currency(units, supplier, cover)
         for money in amounts:
-            check_currency((*money.units, *row_units), currency, whose, money.amount.text)
-        return currency
+            check_currency((*money.units, *row_units), own, whose, money.amount.text)
+        return currency, own
 
     def _unagreed_currency(self, units: tuple[str, ...], supplier: Supplier, cover: Cover | None) -> str:
         """With no agreement at all nothing is recovered, so a likely currency is enough."""
@@ -239,14 +279,30 @@ def _may_continue(note: Record, *, is_last: bool) -> bool:
 
 
 def _note_oddities(claim: Claim, record: Record, parts: Money, labour: Money) -> None:
-    for money, cents in ((parts, claim.parts), (labour, claim.labour)):
+    for money, cents in zip((parts, labour), claim.amounts, strict=True):
         if cents.rounded:
-            read_as = format_money(cents.cents, claim.currency)
+            read_as = format_money(cents.cents, claim.own_currency)
             claim.note("rounded_amount", f"{shown(money.amount.text)} was read as {read_as}.")
     if record.hidden:
         claim.note(
-            "hidden_row", f"row {claim.place.row} is hidden in the sheet, and was read like any other."
+            "hidden_row", f"row {claim.line.place.row} is hidden in the sheet, and was read like any other."
         )
+
+
+def _ask_about_bare_rates(table: Table, claims: list[Claim]) -> None:
+    """A column called only `Rate` holds something else if the rows that need no converting have one too."""
+    if not any(claim.line.rate for claim in claims):
+        return
+    rates = [
+        (claim, written)
+        for claim, record in zip(claims, table.records, strict=True)
+        for _, written in written_in(record)
+        if is_bare_rate(written.heading) and not is_blank(written)
+    ]
+    if any(not claim.line.currency and not re.fullmatch("1(?:[.,]0*)?", rate.text) for claim, rate in rates):
+        for claim, rate in rates:
+            if claim.line.currency:
+                claim.ask(Unread("a column 'Rate' that may not hold exchange rates", rate.text))
 
 
 def _note_half_converted_dates(table: Table, claims: list[Claim]) -> None:

@@ -14,6 +14,7 @@ from recoup.intake.tables.options import BadOption
 from recoup.intake.tables.statements import heading_is_scaled
 from recoup.intake.values.currencies import units_in, without_units
 from recoup.intake.values.fields import shown
+from recoup.intake.values.options import MONEY, Option, option_called
 
 MAX_TITLE_ROWS = 100
 NO_COLUMN = "none"
@@ -39,6 +40,7 @@ class Column(NamedTuple):
     heading: str
     units: tuple[str, ...] = ()  # the currency that its heading names
     in_cents: bool = False
+    option: Option | None = None  # if it holds an optional term or fact
 
 
 def chosen_columns(chosen: Mapping[str, str]) -> dict[str, str]:
@@ -48,6 +50,10 @@ def chosen_columns(chosen: Mapping[str, str]) -> dict[str, str]:
         for layout in LAYOUTS
         for field in layout.fields
         for spelling in field.headings
+    } | {
+        squeeze(layout.prefix + option.name): layout.prefix + option.name
+        for layout in LAYOUTS
+        for option in layout.options
     }
     resolved: dict[str, str] = {}
     for written, heading in chosen.items():
@@ -66,6 +72,12 @@ class Matcher:
         self.layout, self._ignored = layout, ignored
         named = ((field.name, chosen.get(layout.prefix + field.name)) for field in layout.fields)
         self._chosen = {name: heading for name, heading in named if heading is not None}
+        self._options = layout.options
+        self._chosen_options = {
+            each: chosen[layout.prefix + each.name]
+            for each in self._options
+            if layout.prefix + each.name in chosen
+        }
         self._fields = {
             spelling: field.name for field in layout.fields for spelling in field.headings | field.vague
         } | {squeeze(heading): name for name, heading in self._chosen.items() if squeeze(heading)}
@@ -84,6 +96,7 @@ class Matcher:
         headings = [cell[:_MAX_HEADING_CHARS] for cell in cells[:_MAX_HEADINGS]]
         chosen = {name: _named(headings, heading) for name, heading in self._chosen.items()}
         taken = {position for positions in chosen.values() for position in positions} | self._dismissed(cells)
+        taken |= {at for heading in self._chosen_options.values() for at in _named(headings, heading)}
         free = {at: heading for at, heading in enumerate(headings) if heading and at not in taken}
         columns: dict[str, Column] = {}
         faults: list[str] = []
@@ -100,6 +113,28 @@ class Matcher:
         if faults:
             raise Refusal("missing_field", " | ".join(faults))
         return columns
+
+    def options(self, cells: Sequence[str], columns: Mapping[str, Column]) -> dict[str, list[Column]]:
+        """Every column that may hold each optional field. Only a row that needs one minds which does."""
+        headings = [cell[:_MAX_HEADING_CHARS] for cell in cells[:_MAX_HEADINGS]]
+        taken = {column.position for column in columns.values()} | self._dismissed(cells)
+        unchosen = tuple(each for each in self._options if each not in self._chosen_options)
+        held = {at: option_called(each, unchosen) for at, each in enumerate(headings) if at not in taken}
+        for chosen, heading in self._chosen_options.items():
+            if not (positions := _named(headings, heading)) and fold(heading) != NO_COLUMN:
+                remedy = f"correct --map {self.layout.prefix}{chosen.name}=COLUMN"
+                raise Refusal("missing_field", f"there is no column {shown(heading)}; {remedy}")
+            held |= dict.fromkeys(positions, chosen)
+        found: dict[str, list[Column]] = {}
+        for at, option in held.items():
+            if option:
+                units = units_in(headings[at]) if option.field.kind in MONEY else ()
+                column = Column(at, headings[at], units, "cents" in _words(headings[at]), option)
+                found.setdefault(option.name, []).append(column)
+        # A column called Other may be the sum of Sublet and Freight, which are then left to be asked about.
+        if whole := [each for each in found.get("other", ()) if "other" in _words(each.heading)]:
+            found["other"] = whole[:1]
+        return found
 
     def waived(self, cells: Sequence[str]) -> frozenset[int]:
         """The columns that the user has ruled out: by name, or by choosing another for their field."""
@@ -125,7 +160,11 @@ class Matcher:
     def _candidates(self, field: Field, free: Mapping[int, str]) -> list[int]:
         if field.name in self.layout.amounts:
             known = [at for at, heading in free.items() if _is_named(heading, field.headings | field.vague)]
-            rivals = [at for at, heading in free.items() if _may_hold(field.name, heading)]
+            rivals = [
+                at
+                for at, heading in free.items()
+                if _may_hold(field.name, heading) and not option_called(heading, self._options)
+            ]
             return sorted({*known, *rivals}) if known else []
         return [
             at for at, heading in free.items() if squeeze(heading) in field.headings and not _is_cost(heading)

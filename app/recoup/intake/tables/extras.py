@@ -1,7 +1,7 @@
 """What a row's other columns, and the text around its table, do to its money."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from recoup.core.domain.names import fold
@@ -20,10 +20,8 @@ from recoup.intake.tables.unread import Unread
 from recoup.intake.tables.values import optional_name_of
 from recoup.intake.values.amounts import Side, parse_amount
 from recoup.intake.values.dates import is_no_date
-from recoup.intake.values.fields import shown
+from recoup.intake.values.fields import NO, YES, shown
 
-YES = frozenset({"yes", "y", "true", "x", "1", "-1", "ja", "j", "wahr", "oui", "vrai", "si", "sí", "✓", "✔"})
-NO = frozenset({"no", "n", "false", "0", "nein", "falsch", "non", "faux"})
 IN_FORCE = YES | {
     "active",
     "valid",
@@ -81,7 +79,8 @@ class Extras:
         self.notes = {header.sheet: list(self._terms_in_text(table, header)) for header in table.headers}
 
     def of_agreement(self, record: Record) -> list[Unread]:
-        cells = ((column, column.cell(record)) for column in self._columns[record.header.sheet])
+        read = {column.position for columns in record.header.options.values() for column in columns}
+        cells = ((c, c.cell(record)) for c in self._columns[record.header.sheet] if c.position not in read)
         terms = [self._unread(column.heading, cell) for column, cell in cells if _is_term(column, cell)]
         return terms + self.notes[record.header.sheet]
 
@@ -109,8 +108,9 @@ class Extras:
         cents_in: Callable[[str], int | None],
         *,
         has_currency: bool,
+        understood: Container[int] = (),
     ) -> Iterator[Unread]:
-        """The row's other money, less what only restates its `amounts`."""
+        """The row's other money, less what restates its `amounts` or is in a column `understood`."""
         filled = [
             (column, cell)
             for column in self._columns[record.header.sheet]
@@ -125,7 +125,7 @@ class Extras:
             cents_in(cell) or 0 for cell in (*waived, *(c for each, c in filled if each.kind == "adjustment"))
         ]
         totals = {abs(sum(read)) + sign * abs(more) for more in (0, sum(others), *others) for sign in (1, -1)}
-        for column, cell in filled:
+        for column, cell in (each for each in filled if each[0].position not in understood):
             is_side = words_of(column.heading) in ("credit", "cr", "credit amount") and is_credit
             may_restate = is_side or column.kind in ("total", "paid", "approval", "unknown")
             cents = cents_in(cell) if may_restate else None

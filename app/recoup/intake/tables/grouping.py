@@ -12,8 +12,9 @@ from functools import lru_cache
 
 import orjson
 
+from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Credit, Period
+from recoup.core.domain.packet import Credit, Period, Sample
 from recoup.intake.tables.agreements import Cover, describe, nearest
 from recoup.intake.tables.claims import Claim, Note
 from recoup.intake.tables.faults import Faults
@@ -39,6 +40,17 @@ class Group:
     credit_rows: Counter[tuple[Hashable, ...]] = field(
         default_factory=Counter
     )  # by all that tells them apart
+    sample: tuple[Sample, ...] = ()
+
+    @property
+    def agreement(self) -> Agreement | None:
+        """With only the parts that the lines can match: an agreement may list thousands."""
+        if self.cover is None:
+            return None
+        covers = {claim.line.part: claim.covers for claim in self.claims}.values()
+        ours = (cover for of_part in covers for cover in of_part if cover.agreement == self.cover.agreement)
+        covered = sorted({part for cover in ours for part in cover.listed})
+        return self.cover.terms_in(self.currency)._replace(covered_parts=tuple(covered))
 
     @property
     def supplier(self) -> str:
@@ -84,20 +96,22 @@ def _named(members: list[Claim], faults: Faults) -> Group:
     """Never split: the register may hold a row for this very id."""
     claims = [claim for claim in members if claim.home == _leader(claim).home]
     lead = next((c for c in claims if c.cover), None) or next((c for c in claims if c.covers), claims[0])
-    cover = lead.cover or nearest(lead.covers, lead.repair_date)
+    cover = lead.cover or nearest(lead.covers, lead.line.repair_date)
     for claim in claims:
         if (
             cover
             and claim.cover
             and not claim.charge
-            and not any(c.terms == cover.terms for c in claim.covers if c.terms.holds(claim.repair_date))
+            and not any(
+                c.agreement == cover.agreement for c in claim.covers if c.holds(claim.line.repair_date)
+            )
         ):
             cause = (
-                f"{shown(claim.claim)} falls under {describe(claim.cover)}, but packet "
+                f"{shown(claim.line.claim)} falls under {describe(claim.cover)}, but packet "
                 f"{shown(lead.packet_id or '')} under {describe(cover)}; give it another packet id"
             )
-            faults.add(claim.place, "invalid_field", cause)
-    days = [claim.repair_date for claim in claims]
+            faults.add(claim.line.place, "invalid_field", cause)
+    days = [claim.line.repair_date for claim in claims]
     period = Period(_quarter(min(days)).first, _quarter(max(days)).last)
     return Group(lead.packet_id or "", lead.home_part, period, cover, members)
 
@@ -105,27 +119,27 @@ def _named(members: list[Claim], faults: Faults) -> Group:
 def _by_agreement(claims: list[Claim]) -> list[Group]:
     """One packet, and another from each day on which a different agreement takes over."""
     first = _leader(claims[0])
-    quarter = _quarter(first.repair_date)
+    quarter = _quarter(first.line.repair_date)
     part, stem = first.home_part, _derived_id(first, quarter)
     starts, covers = _takeovers(first.covers, quarter)
     ends = [*(start - _DAY for start in starts[1:]), quarter.last]
     ids = [stem, *(f"{stem}-FROM-{start:%m%d}" for start in starts[1:])]
     groups = [Group(ids[at], part, Period(starts[at], ends[at]), covers[at], []) for at in range(len(starts))]
     for claim in claims:
-        groups[bisect_right(starts, _leader(claim).repair_date) - 1].claims.append(claim)
+        groups[bisect_right(starts, _leader(claim).line.repair_date) - 1].claims.append(claim)
     return [group for group in groups if group.claims]
 
 
 def _takeovers(covers: list[Cover], quarter: Period) -> tuple[list[date], list[Cover | None]]:
     """Days that no agreement covers stay with the one before, where they are outside it."""
-    edges = {cover.terms.effective_from for cover in covers}
+    edges = {cover.first_day for cover in covers}
     edges |= {cover.terms.effective_to + _DAY for cover in covers if cover.terms.effective_to < quarter.last}
     starts: list[date] = []
     chosen: list[Cover | None] = []
     current = None
     for day in sorted({quarter.first, *(edge for edge in edges if quarter.first < edge <= quarter.last)}):
-        found = [cover for cover in covers if cover.terms.holds(day)]
-        if found and current not in found and len({cover.terms.effect for cover in found}) == 1:
+        found = [cover for cover in covers if cover.holds(day)]
+        if found and current not in found and len({cover.effect for cover in found}) == 1:
             current = max(found, key=lambda cover: cover.terms.effective_to)
             starts.append(day if starts else quarter.first)
             chosen.append(current)
@@ -149,7 +163,8 @@ def _check_one_currency(group: Group, faults: Faults) -> None:
     for claim in group.claims:
         if claim.currency != group.currency:
             cause = (
-                f"{shown(claim.claim)} is in {claim.currency}, but row {group.claims[0].place.row} of its "
-                f"packet is in {group.currency}; currencies are never added, so restate it"
+                f"{shown(claim.line.claim)} is in {claim.currency}, but row "
+                f"{group.claims[0].line.place.row} of its packet is in {group.currency}; "
+                "currencies are never added, so restate it"
             )
-            faults.add(claim.place, "mixed_currency", cause)
+            faults.add(claim.line.place, "mixed_currency", cause)

@@ -174,7 +174,7 @@ class _Index:
         index: dict[str, dict[Group, None]] = {}
         for group in self._suppliers.get(supplier, ()):
             for claim in group.claims:
-                for key in {fold(claim.claim), *loose_forms(claim.claim)}:
+                for key in {fold(claim.line.claim), *loose_forms(claim.line.claim)}:
                     index.setdefault(key, {})[group] = None
         return index
 

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+from recoup.core.domain.agreement import Agreement
+from recoup.core.domain.packet import ClaimLine
 from recoup.intake.json.text import squeeze
+from recoup.intake.values.options import Option, options
 
 
 class Field(NamedTuple):
@@ -22,6 +25,13 @@ class Layout(NamedTuple):
     dates: tuple[str, ...]  # the first is on every row
     amounts: tuple[str, ...]
     evidence: str | None = None  # a dated row that fills this in is never a total
+    shape: object = None  # whose optional fields may have columns too
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """Less those that are among its fields."""
+        names = {field.name for field in self.fields}
+        return tuple(each for each in options(self.shape) if each.name not in names) if self.shape else ()
 
 
 def _field(
@@ -118,6 +128,7 @@ CLAIMS = Layout(
     dates=("repair_date", "notified_date"),
     amounts=("parts", "labour"),
     evidence="finding",
+    shape=ClaimLine,
 )
 
 AGREEMENTS = Layout(
@@ -143,6 +154,7 @@ AGREEMENTS = Layout(
     key="supplier",
     dates=("effective_from", "effective_to"),
     amounts=(),
+    shape=Agreement,
 )
 
 CREDITS = Layout(

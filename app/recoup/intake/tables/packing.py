@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import orjson
 
+from recoup.core.domain.kinds import declared, options_of, published
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import MAX_PACKET_BYTES, MAX_PACKET_LINES, Credit
 from recoup.core.domain.place import Place
@@ -55,14 +57,14 @@ def _split(group: Group, lines: list[_Line], room_bytes: int) -> list[list[_Line
     """Rows with one claim id stay together, so that a reversal or a repeat meets its claim."""
     by_claim: dict[str, list[_Line]] = {}
     for line in lines:
-        by_claim.setdefault(fold((line.claim.charge or line.claim).claim), []).append(line)
+        by_claim.setdefault(fold((line.claim.charge or line.claim).line.claim), []).append(line)
     pieces: list[list[_Line]] = [[]]
     used_bytes = 0
     for together in by_claim.values():
         size_bytes = sum(line.size_bytes for line in together)
         if not _fits(len(together), size_bytes, room_bytes):
             raise _too_large(
-                group, f"has too much for claim {shown(together[0].claim.claim)}", "check its id"
+                group, f"has too much for claim {shown(together[0].claim.line.claim)}", "check its id"
             )
         if not _fits(len(pieces[-1]) + len(together), used_bytes + size_bytes, room_bytes):
             pieces.append([])
@@ -75,7 +77,8 @@ def _split(group: Group, lines: list[_Line], room_bytes: int) -> list[list[_Line
 def _pieces_of(group: Group, pieces: list[list[_Line]]) -> Iterator[Group]:
     """Credits are shared by cost: on one piece, a large one would be partly lost while the others drafted."""
     costs = [
-        max(1, sum(line.claim.parts.cents + line.claim.labour.cents for line in piece)) for piece in pieces
+        max(1, sum(line.claim.line.parts_cents + line.claim.line.labour_cents for line in piece))
+        for piece in pieces
     ]
     for number, (before, after) in enumerate(pairwise([0, *accumulate(costs)]), 1):
         shares = [
@@ -96,19 +99,7 @@ def _portion(cents: int, before: int, after: int, whole: int) -> int:
 
 
 def _line(claim: Claim) -> _Line:
-    written = orjson.dumps(
-        {
-            "claim": claim.claim,
-            "repair_date": claim.repair_date,
-            "part": claim.part,
-            "parts_cents": claim.parts.cents,
-            "labour_cents": claim.labour.cents,
-            "notified_date": claim.notified_date,
-            "finding": claim.finding,
-            "source": _source(claim.place),
-        }
-        | _stated(status=claim.marks.status, claim_type=claim.marks.claim_type)
-    )
+    written = orjson.dumps(_members(claim.line, claim.line.place))
     notes_bytes = sum(len(orjson.dumps(tuple(note))) + _WARNING_BYTES for note in claim.notes)
     return _Line(claim, bytes(memoryview(written)), len(written) + 1 + notes_bytes)  # orjson over-allocates
 
@@ -124,11 +115,11 @@ def _write(group: Group, lines: list[_Line], revision: int) -> bytes:
         "commodity": next((claim.commodity for claim in group.claims if claim.commodity), None),
         "revision": revision,
         "period": {"from": group.period.first, "to": group.period.last},
-        "agreement": _agreement(group),
+        "agreement": (terms := group.agreement) and _members(terms, terms.labour_term),
         "lines": [orjson.Fragment(line.json) for line in lines],
         "credits": [credit._asdict() for credit in group.credits],
         "reader_warnings": warnings,
-    } | _stated(unread_terms=phrases(_unread(group)))
+    } | _stated(unread_terms=phrases(_unread(group)), sample=published(group.sample))
     return bytes(memoryview(orjson.dumps(packet)))
 
 
@@ -139,34 +130,29 @@ def _stated(**fields: Any) -> dict[str, Any]:
 
 def _unread(group: Group) -> set[Unread]:
     """With the terms of every agreement row that covers a repair."""
-    covers = {claim.part: claim.covers for claim in group.claims}.values()
+    covers = {claim.line.part: claim.covers for claim in group.claims}.values()
     agreed = (
         cover.unread
         for of_part in covers
         for cover in of_part
         if cover.unread
-        and any(cover.terms.holds(claim.repair_date) for claim in group.claims if not claim.charge)
+        and any(cover.holds(claim.line.repair_date) for claim in group.claims if not claim.charge)
     )
     return set(group.unread).union(*agreed, *(claim.unread for claim in group.claims))
 
 
-def _agreement(group: Group) -> dict[str, Any] | None:
-    if group.cover is None:
-        return None
-    terms = group.cover.terms
-    # Only the parts that the lines can match: an agreement may list thousands.
-    covers = {claim.part: claim.covers for claim in group.claims}.values()
-    covered = {cover.part for of_part in covers for cover in of_part if cover.terms == terms}
-    return {
-        "reference": terms.reference,
-        "effective_from": terms.effective_from,
-        "effective_to": terms.effective_to,
-        "share_pct": orjson.Fragment(f"{terms.share_pct:f}"),
-        "labour_recoverable": terms.labour_recoverable,
-        "notice_window_days": terms.notice_window_days,
-        "covered_parts": sorted(covered),
-        "source": _source(group.cover.place),
+def _members(record: Any, place: Place) -> dict[str, Any]:
+    """A line or an agreement, as it is declared."""
+    required = {
+        each.key: _exact(getattr(record, each.name))
+        for each in declared(record.__class__)
+        if not each.optional
     }
+    return required | {"source": _source(place)} | options_of(record)
+
+
+def _exact(value: object) -> object:
+    return orjson.Fragment(f"{value:f}") if isinstance(value, Decimal) else value
 
 
 def _source(place: Place) -> dict[str, Any]:

@@ -86,11 +86,12 @@ def _unchecked(table: Table, totals: list[ControlTotal]) -> list[str]:
 
 
 def _sheet(header: Header) -> SheetPreview:
-    used = {column.position for column in header.columns.values()}
+    held = {field: [column] for field, column in header.columns.items()} | header.options
+    used = {column.position for columns in held.values() for column in columns}
     return {
         "sheet": header.sheet,
         "header_row": header.row,
-        "columns": {field: str(column.heading) for field, column in header.columns.items()},
+        "columns": {field: ", ".join(each.heading for each in columns) for field, columns in held.items()},
         "ignored_columns": [str(each) for at, each in enumerate(header.headings) if each and at not in used],
     }
 
@@ -98,12 +99,14 @@ def _sheet(header: Header) -> SheetPreview:
 def _currencies(groups: list[Group], claims: list[Claim]) -> dict[str, CurrencyPreview]:
     sums = {
         currency: CurrencyPreview(rows=0, parts_cents=0, labour_cents=0, credits_cents=0)
-        for currency in sorted({group.currency for group in groups})
+        for currency in sorted(
+            {group.currency for group in groups} | {claim.own_currency for claim in claims}
+        )
     }
     for claim in claims:
-        sums[claim.currency]["rows"] += 1
-        sums[claim.currency]["parts_cents"] += claim.parts.cents
-        sums[claim.currency]["labour_cents"] += claim.labour.cents
+        sums[claim.own_currency]["rows"] += 1
+        sums[claim.own_currency]["parts_cents"] += claim.line.parts_cents
+        sums[claim.own_currency]["labour_cents"] += claim.line.labour_cents
     for group in groups:
         sums[group.currency]["credits_cents"] += sum(abs(credit.cents) for credit in group.credits)
     return sums

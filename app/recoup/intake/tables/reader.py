@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from recoup.core.domain.money import format_money
 from recoup.core.errors import Refusal
+from recoup.core.rules.policy import Policy
 from recoup.intake.files import Source
+from recoup.intake.tables.across import settle_across
 from recoup.intake.tables.agreements import Agreements
 from recoup.intake.tables.claims import Claim, read_claims
 from recoup.intake.tables.columns import Matcher, chosen_columns
@@ -52,9 +55,11 @@ class _Reading:
     groups: list[Group] = field(default_factory=list)
 
 
-def read_schedule(schedule: File, agreements: File, credits_file: File | None, options: Options) -> Schedule:
+def read_schedule(
+    schedule: File, agreements: File, credits_file: File | None, options: Options, policy: Policy
+) -> Schedule:
     """No credits file means that the user said there are none. Raises `RefusedFile` or `BadOption`."""
-    reader = ScheduleReader(agreements, credits_file, options)
+    reader = ScheduleReader(agreements, credits_file, options, policy)
     read = reader.read(schedule)
     read.preview["notices"] += reader.closing_notices()
     return read
@@ -69,7 +74,8 @@ def read_claims_table(schedule: File, options: Options) -> Table:
 class ScheduleReader:
     """Reads any number of schedules against one set of agreements and credits."""
 
-    def __init__(self, agreements: File, credits_file: File | None, options: Options) -> None:
+    def __init__(self, agreements: File, credits_file: File | None, options: Options, policy: Policy) -> None:
+        self._policy = policy
         self._options, self._chosen = options, chosen_columns(options.columns)
         self._notices: list[str] = []
         with _refusing(agreements):
@@ -101,6 +107,12 @@ class ScheduleReader:
             reading.groups = group_claims(claims, reading.table.faults)
         if self._credits:
             self._credits.join([(reading.groups, reading.table.faults) for reading in readings.values()])
+        sound = [reading for reading in readings.values() if not reading.table.faults]
+        settle_across(
+            [group for reading in sound for group in reading.groups],
+            chain.from_iterable(linked),
+            self._policy,
+        )
         for at, reading in readings.items():
             try:
                 results[at] = self._pack(reading)
@@ -129,7 +141,7 @@ class ScheduleReader:
             for claim in (
                 claim for claim, record in zip(claims, table.records, strict=True) if record.hidden
             ):
-                cost = format_money(claim.parts.cents + claim.labour.cents, claim.currency)
+                cost = format_money(claim.line.parts_cents + claim.line.labour_cents, claim.own_currency)
                 claim.ask(Unread("hidden rows that the schedule's total leaves out", cost))
         table.records.clear()  # the claims hold all that is still needed
         table.faults.raise_any()
@@ -140,16 +152,18 @@ class ScheduleReader:
     def _pack(self, reading: _Reading) -> Schedule:
         faults, groups = reading.table.faults, reading.groups
         faults.raise_any()
-        packed = [faults.attempt(each.claims[0].place, pack, each, self._options.revision) for each in groups]
+        packed = [
+            faults.attempt(each.claims[0].line.place, pack, each, self._options.revision) for each in groups
+        ]
         faults.raise_any()
         sources = [Source(reading.name, packet) for packets in packed for packet in packets or ()]
         return Schedule(preview(reading.table, reading.values, groups, len(sources), reading.totals), sources)
 
 
 def _summand(claim: Claim) -> Summand:
-    amounts = claim.parts, claim.labour
+    amounts = claim.amounts
     unsigned = tuple(Cents(abs(cents), rounded) for cents, rounded in amounts)
-    return Summand(claim.currency, amounts, unsigned if claim.is_negated else amounts)
+    return Summand(claim.own_currency, amounts, unsigned if claim.is_negated else amounts)
 
 
 @contextmanager

@@ -25,10 +25,10 @@ class _Charges:
         self._alike: dict[Hashable, Claim] = {}
         for claim in claims:
             if claim.charges:
-                for key in _keys(claim, fold(claim.claim), 1):
+                for key in _keys(claim, fold(claim.line.claim), 1):
                     self._found.setdefault(key, claim)
                 self._alike.setdefault(_likeness(claim, 1), claim)
-                self._alike.setdefault((fold(claim.claim), fold(claim.part)), claim)
+                self._alike.setdefault((fold(claim.line.claim), fold(claim.line.part)), claim)
 
     def __bool__(self) -> bool:
         return bool(self._found)
@@ -41,7 +41,7 @@ class _Charges:
     def mirrored_by(self, reversal: Claim) -> Claim | None:
         """One with the opposite amounts, or with its id and part if its supplier may be misspelt."""
         names = () if reversal.supplier.is_known else _names(reversal)
-        keys = [_likeness(reversal, -1), *((name, fold(reversal.part)) for name in names)]
+        keys = [_likeness(reversal, -1), *((name, fold(reversal.line.part)) for name in names)]
         return next((self._alike[key] for key in keys if key in self._alike), None)
 
 
@@ -67,12 +67,12 @@ def _link(reversal: Claim, own: _Charges, anywhere: _Charges) -> None:
     if charge := own.named_by(reversal) or anywhere.named_by(reversal):
         reversal.charge = charge
         # The decision ties the two by their claim id, so a reversal that would fare otherwise takes it.
-        if fold(reversal.claim) != fold(charge.claim) and _standing(reversal) != _standing(charge):
-            reversal.claim = charge.claim
+        if fold(reversal.line.claim) != fold(charge.line.claim) and _standing(reversal) != _standing(charge):
+            reversal.line = reversal.line._replace(claim=charge.line.claim)
     elif charge := own.mirrored_by(reversal) or anywhere.mirrored_by(reversal):
         if charge.home != reversal.home:
             subject = "a negative row outside this packet that may reverse one of its claims"
-            charge.ask(Unread(subject, f"{reversal.claim} of {reversal.repair_date}"))
+            charge.ask(Unread(subject, f"{reversal.line.claim} of {reversal.line.repair_date}"))
     elif reversal.is_negated and marks.signed_by and (marks.is_reversal or not own):
         # The mark may be on the charge itself, or the ledger may hold charges as credits.
         subject = f"{marks.signed_by.subject}, read as taking back a charge that is not here"
@@ -80,14 +80,16 @@ def _link(reversal: Claim, own: _Charges, anywhere: _Charges) -> None:
 
 
 def _standing(claim: Claim) -> Hashable:
-    days = (claim.notified_date - claim.repair_date).days if claim.notified_date else -1
+    if claim.line.currency or (claim.cover and claim.cover.terms.has_options):
+        return id(claim)  # its worth is a proportion of its charge's
+    days = (claim.line.notified_date - claim.line.repair_date).days if claim.line.notified_date else -1
     in_time = claim.cover is not None and 0 <= days <= claim.cover.terms.notice_window_days
-    code = _CODE.findall(fold(claim.finding))[0].strip()
+    code = _CODE.findall(fold(claim.line.finding))[0].strip()
     return claim.home, claim.cover, code, claim.marks.status, claim.marks.claim_type, in_time or id(claim)
 
 
 def _names(reversal: Claim) -> Iterator[str]:
-    own = fold(reversal.claim)
+    own = fold(reversal.line.claim)
     if reversal.original_claim:
         yield fold(reversal.original_claim)
     yield own
@@ -98,8 +100,9 @@ def _likeness(claim: Claim, sign: int) -> Hashable:
     return (
         fold(claim.supplier.name),
         fold(claim.home_part),
-        sign * claim.parts.cents,
-        sign * claim.labour.cents,
+        sign * claim.line.parts_cents,
+        sign * claim.line.labour_cents,
+        claim.line.currency,
     )
 
 

@@ -54,6 +54,7 @@ class Header(NamedTuple):
     serial_offset_days: int
     titles: list[Row]
     waived: frozenset[int]  # the columns that the user has ruled out
+    options: dict[str, list[Column]]
 
 
 class Record(NamedTuple):
@@ -106,6 +107,7 @@ def add_sheet(
 def _header(sheet: Sheet, row: Row, matcher: Matcher) -> Header:
     try:
         columns = matcher.columns(row.cells)
+        options = matcher.options(row.cells, columns)
     except Refusal as refusal:
         within = f"{f'sheet {shown(sheet.name)} ' if sheet.name else ''}row {row.number}"
         listing = [f"{within}: {fault}" for fault in refusal.cause.split(" | ")]
@@ -115,7 +117,15 @@ def _header(sheet: Sheet, row: Row, matcher: Matcher) -> Header:
         raise NearMiss(refusal.reason, " | ".join(listing)) from None
     headings, waived = _trimmed(row.cells), matcher.waived(row.cells)
     return Header(
-        sheet.name, row.number, columns, headings, len(row.cells), sheet.serial_offset_days, [], waived
+        sheet.name,
+        row.number,
+        columns,
+        headings,
+        len(row.cells),
+        sheet.serial_offset_days,
+        [],
+        waived,
+        options,
     )
 
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from recoup.core.domain.kinds import Kind
 from recoup.core.domain.money import decimals
 from recoup.core.errors import Refusal
 from recoup.intake.tables.grid import Day, Number, Uncalculated
@@ -27,6 +28,7 @@ from recoup.intake.values.amounts import (
 from recoup.intake.values.currencies import CELL_SIGNS, CODES, code_of, fits, own_sign
 from recoup.intake.values.dates import DateOrder, read_date, read_serial, settle_order
 from recoup.intake.values.fields import DASHES, read_name, shown
+from recoup.intake.values.typed import Written
 
 _ERROR = re.compile(r"#(?:[A-ZÄÖÜ/0_ ]+[!?]|N/A|NV|#+)")
 _EXPONENT = re.compile(r"[0-9][.,][0-9]+E[0-9]{2}", re.IGNORECASE)
@@ -55,7 +57,20 @@ class Money(NamedTuple):
 
 
 def text_of(record: Record, field: str) -> str:
-    cell = record.cells.get(field, "")
+    return _sound(record.cells.get(field, ""), field)
+
+
+def written_in(record: Record) -> Iterator[tuple[int, Written]]:
+    """The cells of its optional fields, by position."""
+    for at, heading, _, _, option in chain.from_iterable(record.header.options.values()):
+        cell = record.row[at] if at < len(record.row) else ""
+        if type(cell) is Number and option and option.field.kind in (Kind.QUANTITY, Kind.MONTHS):
+            heading = " ".join([heading, *re.findall('"([^"]*)"', cell.pattern)])
+        if option:
+            yield at, Written(option, heading, cell, type(cell) is Number)
+
+
+def _sound(cell: str, field: str) -> str:
     if type(cell) is Uncalculated:
         cause = (
             f"{field} {shown(cell)} is a formula with no saved result; open the workbook and save it again"
@@ -114,6 +129,10 @@ class Values:
         self.date_order = (date_order or own) if order_is_binding else (own or date_order)
         given = date_order is not None and self.date_order == date_order
         self._order_from = "--date-order" if given else shown(shown_by.get(own or "dmy", ""))
+        # Other columns of dates may be junk, so they settle nothing but themselves.
+        others = (each for record in table.records for _, each in written_in(record))
+        days = {each.text for each in others if each.option.field.kind in (Kind.DAY, Kind.EVENT_DAY)}
+        self._others_order = settle_order(days)
 
     def _settle_amounts(self, table: Table, given: Literal[".", ","] | None, binds: bool) -> None:
         records = chain(table.records, (total.record for total in table.totals))
@@ -126,7 +145,14 @@ class Values:
         self.decimal_mark = self._style.decimal_mark
 
     def date_of(self, record: Record, field: str) -> date:
-        cell = text_of(record, field).removeprefix("'")
+        return self._date(text_of(record, field), field, record, self.date_order)
+
+    def day_in(self, record: Record, cell: str) -> date:
+        """Of an optional field."""
+        return self._date(cell, "the date", record, self.date_order or self._others_order)
+
+    def _date(self, cell: str, field: str, record: Record, order: DateOrder | None) -> date:
+        cell = cell.removeprefix("'")
         if not cell:
             raise Refusal("invalid_date", f"{field} is blank; fill it in")
         if day := read_serial(cell):
@@ -137,13 +163,19 @@ class Values:
             )
             cause = f"{field} {shown(cell)} is {orders}; write it as YYYY-MM-DD, or check --date-order"
             raise Refusal("invalid_date", cause)
-        return read_date(cell, field, self.date_order, remedy="give --date-order dmy or --date-order mdy")
+        return read_date(cell, field, order, remedy="give --date-order dmy or --date-order mdy")
 
     def money_of(self, record: Record, field: str) -> Money:
         column = record.header.columns.get(field)
         if column is None:
             return Money(require_amount("0", field), (), True, False)
         return self._money(text_of(record, field), field, column.units, column.in_cents)
+
+    def money_in(self, record: Record, written: Written) -> Money:
+        """Of an optional field."""
+        columns = record.header.options[written.option.name]
+        column = next(each for each in columns if each.heading == written.heading)
+        return self._money(_sound(written.text, "the amount"), "the amount", column.units, column.in_cents)
 
     def to_cents(self, money: Money, currency: str) -> Cents:
         """The caller has checked the currency with `check_currency`."""
@@ -189,12 +221,36 @@ class Values:
         return Money(amount, (amount.unit, *units) if amount.unit else units, False, in_cents)
 
 
+class RowStyle(NamedTuple):
+    """How the optional fields of one row are written."""
+
+    values: Values
+    record: Record
+    currency: str
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return self.values.decimal_mark
+
+    def cents(self, written: Written) -> int:
+        money = self.values.money_in(self.record, written)
+        check_currency(money.units, self.currency, "the rest of the row", written.text)
+        return self.values.to_cents(money, self.currency).cents
+
+    def day(self, written: Written) -> date:
+        return self.values.day_in(self.record, written.text)
+
+    def checked(self, written: Written) -> Written:
+        _sound(written.text, shown(written.heading))
+        return written
+
+
 def check_currency(units: Iterable[str], currency: str, whose: str, written: str) -> None:
     if other := next((unit for unit in units if not fits(unit, currency)), None):
         by = f" by {other.source}" if isinstance(other, Stated) else ""
         cause = (
             f"{shown(written)} is in {code_of(other)}{by}, but {whose} is in {currency}; "
-            "currencies are never added or converted, so restate it"
+            "currencies are never added or converted without a claim's rate column, so restate it"
         )
         raise Refusal("mixed_currency", cause)
 

@@ -15,6 +15,8 @@ MAX_MONTHS = 1_200
 MAX_COUNT = 10**9
 MAX_GROUPS = 1_000
 DASHES = "-‐‑‒–—−﹣－"
+YES = frozenset({"yes", "y", "true", "x", "1", "-1", "ja", "j", "wahr", "oui", "vrai", "si", "sí", "✓", "✔"})
+NO = frozenset({"no", "n", "false", "0", "nein", "falsch", "non", "faux"})
 
 _MAX_TERM_CHARS = 500
 _MAX_RATE = 10**6
