@@ -42,7 +42,7 @@ class Office:
         self.view, self._loop = view, loop
         self.status, self.problem = "live", ""
         self.topics, self.current = defaultdict(list), {}
-        self.worker_runs = True
+        self.worker_runs, self.policy = True, POLICY
         self._table, self._clock = {}, itertools.count()
 
     async def sync(self):
@@ -102,7 +102,7 @@ class Office:
 
     def _transaction(self, act):
         """The first decision that it caused."""
-        transaction = Transaction(self._table.get, POLICY)
+        transaction = Transaction(self._table.get, self.policy)
         act(transaction)
         transaction.work_queue()
         writes, outputs, issued, _ = transaction.close()

@@ -6,15 +6,18 @@ import pytest
 from click.testing import CliRunner
 
 from recoup.cli.check import command
+from recoup.cli.views import totals
 from recoup.cli.workings import show_workings
 from recoup.core.packets.offline import decide_all
 from recoup.intake.decoding import decode
+from tests.support.agreements import BY_LINE, PHRASE, WORKED
 from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.packets import (
     CASES,
     POLICY,
     asked,
+    decide,
     event,
     expected_cases,
     line,
@@ -139,3 +142,19 @@ def test_check_loads_no_heavy_library(name):
     loaded = {each.rpartition("|")[2].strip() for each in imports.splitlines()}
     assert "pydantic_core" in loaded
     assert not loaded & {"faust", "aiokafka", "openai", "anthropic", "rich", "prometheus_client"}
+
+
+def test_the_workings_give_each_step_and_the_terms(capsys):
+    unrated = line("CLM-2", currency="JPY")
+    show_workings(json.loads(decide_all([event(WORKED | {"lines": [*WORKED["lines"], unrated]})], POLICY)[0]))
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "CLM-1 $802.24 $418.60 counted CLM-2 JPY 40,000 $0.00 open" in shown
+    assert f"-$112.24 $598.00 {PHRASE} -$179.40 $418.60 70% for a supplier defect" in shown
+    assert "CLM-2 (not priced) paid: parts JPY 30,000, labour JPY 10,000" in shown
+    assert "Terms 70% of parts and labour parts basis: net handling: 15%" in shown
+
+
+def test_the_totals_give_the_money_that_drafts_keep_out():
+    source = packet(line(), line("CLM-2", notified_date=None))
+    (total,) = totals([decide(source, policy=BY_LINE)])
+    assert total.split(maxsplit=2) == ["DRAFT", "1", "$240.00; pending on lines kept out: $240.00"]

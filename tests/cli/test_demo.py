@@ -45,11 +45,19 @@ def on_board(url, packet_id):
 
 
 def test_the_samples_fire_every_rule_in_both_formats(offline):
-    assert len(offline) == 60
-    assert {decision["rule"] for decision in offline} == {"EV-1", *(f"SR-{n}" for n in range(1, 15))}
+    assert len(offline) == 64
+    assert {decision["rule"] for decision in offline} == {"EV-1", "EV-2", *(f"SR-{n}" for n in range(1, 15))}
     assert len({question["reason"] for each in offline for question in each["open_questions"]}) >= 5
     assert {packet.startswith(b"{") for packet in make_samples().packets} == {True, False}
     assert make_samples() == make_samples()
+
+
+def test_the_samples_draft_on_every_basis(offline):
+    lines = [line for each in offline if each["memo"] == "DRAFT" for line in each["lines"] if line["counted"]]
+    bases = {line["share_basis"] for line in lines if "steps" in line}
+    assert bases == {"finding", "dealer_code", "not_analysed", "technical_factor"}
+    terms = {step["term"] for line in lines for step in line.get("steps", ())}
+    assert terms >= {"rate", "standard_time", "labour_rate_cap_cents", "cap_per_claim_cents", "reversal"}
 
 
 @pytest.mark.kafka

@@ -1,13 +1,17 @@
 import copy
 import hashlib
 import json
+import re
 from collections import Counter
+from functools import reduce
+from operator import getitem
 from random import Random
 
 import pytest
 from click.testing import CliRunner
 
 from recoup.cli import check, verify
+from recoup.core.domain.first_fields import first_fields
 from recoup.core.packets.offline import OfflineDecider
 from recoup.core.packets.versions import identify
 from recoup.core.rules.answer import Circumstances, answer
@@ -17,6 +21,7 @@ from recoup.core.verify.verifier import Source, Verifier
 from recoup.intake.packets import read_packet
 from tests.simulation import inputs
 from tests.simulation.world import World
+from tests.support.agreements import BY_LINE, CAPPED, TERMS, WORKED
 from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel
 from tests.support.packets import (
@@ -26,6 +31,7 @@ from tests.support.packets import (
     POLICY_TEXT,
     SUPPLIER,
     asked,
+    decide,
     event,
     line,
     packet,
@@ -401,3 +407,57 @@ def test_a_file_with_no_decisions_is_not_a_pass(issue, nothing):
 def test_an_absent_decisions_file_is_wrong_usage():
     result = recoup("verify", "absent.jsonl", CASES / "sample.txt")
     assert (result.returncode, "absent.jsonl" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("policy", ["sra-2026", "sra-2026-by-line"])
+def test_the_terms_cases_verify_under_each_shipped_policy_named_or_not(policy):
+    arguments = [str(TERMS / "packets.jsonl"), "--register", str(TERMS / "register.jsonl")]
+    printed = CliRunner().invoke(check.command, [*arguments, "--policy", policy, "--json"]).stdout
+    for named in ([], ["--policy", policy]):
+        found = report(printed, *arguments, *named)
+        assert (found["ok"], found["decisions"], found["not_checked"]) == (True, 106, [])
+    other = "sra-2026" if policy.endswith("line") else "sra-2026-by-line"
+    assert "policy.sha256" in fields(printed, *arguments, "--policy", other)
+
+
+@pytest.mark.parametrize(
+    ("source", "path", "value"),
+    [
+        (WORKED, "lines[0].steps[1].cents", -1),
+        (WORKED, "lines[0].steps[4].text", "as agreed"),
+        (WORKED, "lines[0].share", "4/5"),
+        (WORKED, "lines[0].share_basis", "no_fault"),
+        (WORKED, "lines[0].rate", "0.99"),
+        (WORKED, "lines[0].paid_cents", 87200),
+        (WORKED, "agreement.labour_rate_cap_cents", 12000),
+        (CAPPED, "agreement.cap_per_claim_cents", 30000),
+        (CAPPED, "lines[0].steps[1].cents", 0),
+        (CAPPED, "lines[1].steps[0].cents", 9000),
+    ],
+)
+def test_a_changed_or_removed_step_share_cap_or_rate_is_caught(issue, source, path, value):
+    (decision,) = issue(source)
+    assert fields([decision]) == []
+    *inside, last = (int(each) if each.isdigit() else each for each in re.findall(r"\w+", path))
+    holder = reduce(getitem, inside, decision)
+    holder[last] = value
+    assert path in fields([resealed(decision)])
+    if "steps" not in path:
+        del holder[last]
+        assert path in fields([resealed(decision)])
+
+
+def test_workings_cannot_be_dropped_unnoticed(issue):
+    (decision,) = issue(CAPPED)
+    assert "no_workings" in gaps(report([resealed(first_fields(decision))]))
+    del decision["lines"][0]["steps"]
+    assert "lines[0].steps" in fields([resealed(decision)])
+
+
+def test_a_later_releases_question_may_keep_a_line_out_of_a_draft_by_line(issue):
+    issue(source := packet(line(), line("CLM-2", notified_date=None)))
+    decision = decide(source, policy=BY_LINE)
+    decision["open_questions"][0]["reason"] = "not_audited"
+    assert fields([resealed(decision)]) == []
+    decision["open_questions"][0]["line"] = 0
+    assert "open_questions[0]" in fields([resealed(decision)])

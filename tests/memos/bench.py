@@ -26,8 +26,8 @@ def held(**changes):
 
 
 class Bench:
-    def __init__(self, narrator=None):
-        self.decider = OfflineDecider(POLICY, [RegisterRow(name, "active") for name in SUPPLIERS])
+    def __init__(self, narrator=None, policy=POLICY):
+        self.decider = OfflineDecider(policy, [RegisterRow(name, "active") for name in SUPPLIERS])
         self.narrator, self.clock, self.log, self.memos = narrator, count(1), [], []
         self.restart()
 

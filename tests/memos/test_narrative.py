@@ -14,8 +14,9 @@ from recoup.model.ledger_file import LedgerFile, read_local_ledger
 from recoup.runtime.settings import Settings
 from tests.memos.bench import WORDING, Bench
 from tests.model.spending import PRICES
+from tests.support.agreements import HALF, under
 from tests.support.fake_model import FakeModel, Reply
-from tests.support.packets import POLICY, SUPPLIER, line, numbered, packet, withdrawal
+from tests.support.packets import POLICY, SUPPLIER, decide, line, numbered, packet, withdrawal
 
 GOOD = "We ask [SUPPLIER] to check the schedule, which counts [CLAIMS] and comes to [TOTAL]."
 OTHER = "Brightwell Castings"
@@ -96,7 +97,7 @@ def test_a_model_adapts_three_masked_precedents_and_code_fills_in_the_values(nar
         "No line is excluded."
     )
     (request,) = model.requests
-    template = WORDING.template.adaptable
+    template = f"{WORDING.template.opening} {WORDING.template.ending}"
     assert sent(request) == {"draft": template, "precedents": [template] * 3}
     assert not [word for word in ("Harlow", "Brightwell", "04417", "SRP", "$") if word in str(request.body)]
     (call,) = bench.calls
@@ -194,7 +195,7 @@ def test_neither_a_restart_nor_a_late_verdict_asks_again(narrated, model):
 
 def test_the_guard_passes_the_adaptable_template_and_the_prompts_example():
     texts = [
-        WORDING.template.adaptable,
+        WORDING.template.adaptable(decide(packet())),
         WORDING.prompt.example.narrative,
         GOOD,
     ]
@@ -258,3 +259,16 @@ def test_a_standing_draft_is_replaced_at_once_however_many_wait_for_the_model(na
     bench.decide(packet(line("A")))
     (memo,) = bench.draft(until=lambda: True)
     assert (memo["method"], [each["claim"] for each in memo["schedule"]]) == ("template", ["A"])
+
+
+def test_a_memo_on_another_basis_takes_no_talk_of_defects_from_a_precedent_or_a_model(narrated, model):
+    def shared(number):
+        return under({"shares": HALF}, line(f"CLM-{number}", finding="NFF"), packet_id=f"SRP-{number}")
+
+    bench = narrated()
+    bench.uphold(numbered(1), shared(2))
+    memo = bench.memo_of(shared(3))
+    assert (memo["method"], memo["precedent_count"]) == ("model", 1)
+    assert "defect" not in str(sent(model.requests[0]))
+    model.behaviour = saying(GOOD + " These are supplier defects.")
+    assert [bench.memo_of(each)["method"] for each in (shared(4), numbered(5))] == ["template", "model"]

@@ -1,4 +1,4 @@
-"""What would release a hold, and what is left behind by a packet that gets no memo."""
+"""What would release a hold or a draft's other lines, and what a packet with no memo leaves behind."""
 
 from recoup.core.domain.messages import Decision, DecisionLine
 from recoup.core.packets.alerts import stranded_cents
@@ -11,7 +11,7 @@ _REGISTER_BARS = {
 
 
 def next_steps(decision: Decision) -> list[str]:
-    if decision["memo"] == "HOLD":
+    if decision["memo"] != "NO-MEMO":
         asked = [question["message"] for question in decision["open_questions"]]
         return obstacles(decision) + asked
     if stranded_cents(decision):
@@ -20,7 +20,9 @@ def next_steps(decision: Decision) -> list[str]:
 
 
 def obstacles(decision: Decision) -> list[str]:
-    """What holds a packet besides its open questions."""
+    """What holds a packet, or some of a draft's lines, besides its open questions."""
+    if decision["memo"] == "DRAFT":
+        return [step for line in decision["lines"] if (step := _kept_out(line))]
     if decision["memo"] != "HOLD":
         return []
     bar = _REGISTER_BARS.get(decision["register"] or "")
@@ -31,6 +33,16 @@ def obstacles(decision: Decision) -> list[str]:
     return [
         f"Rule {decision['rule']} of {decision['policy']['id']} holds it, until the packet or policy changes."
     ]
+
+
+def _kept_out(line: DecisionLine) -> str | None:
+    if "rolled_up_line" in line["exclusions"]:
+        return _roll_up(line)
+    if "outside_agreement" in line["exclusions"] and "reverses" not in line:
+        return (
+            f"{line['claim']}: outside the agreement. Correct it, or move it to the agreement that covers it."
+        )
+    return None
 
 
 def _roll_up(line: DecisionLine) -> str:

@@ -1,7 +1,6 @@
 """Pages from templates. Every value is escaped, and its control characters are spelt out."""
 
 import asyncio
-from collections.abc import Container, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
@@ -9,17 +8,15 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from jinja2.filters import do_truncate
 from markupsafe import Markup
 
 from recoup.board import charts
 from recoup.board.context import BOARD, REVISION
 from recoup.board.forms import remembered_name, user_of
-from recoup.core.domain.messages import Terms
+from recoup.core.domain.labels import facts_in_words, labelled, terms_in_words
 from recoup.core.domain.money import format_money
+from recoup.core.domain.workings import has_workings, paid_in_words, workings_of
 from recoup.export.cells import visible
-
-_MAX_VALUE_CHARS = 300
 
 
 def _shown(value: object) -> object:
@@ -56,23 +53,6 @@ def _count(number: int, noun: str = "") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
 
 
-def _others(record: Mapping[str, Any], known: Container[str], currency: str | None) -> list[tuple[str, str]]:
-    """The fields that have no place of their own, such as a later release's, each with its value in words."""
-    return [
-        (name.removesuffix("_cents").replace("_", " "), _in_words(name, value, currency))
-        for name, value in record.items()
-        if name not in known and value not in (None, "", [], {})
-    ]
-
-
-def _in_words(name: str, value: object, currency: str | None) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int) and name.endswith("_cents"):
-        return _money(value, currency)
-    return do_truncate(_TEMPLATES, str(value), _MAX_VALUE_CHARS, killwords=True)
-
-
 def address(path: str, *queries: dict[str, Any], **more: Any) -> str:
     merged = {name: value for query in (*queries, more) for name, value in query.items()}
     query = urlencode({name: value for name, value in merged.items() if value})
@@ -90,7 +70,12 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "money": _money,
-    "others": _others,
+    "others": labelled,
+    "terms": terms_in_words,
+    "facts": facts_in_words,
+    "has_workings": has_workings,
+    "paid": paid_in_words,
+    "workings": workings_of,
     "dollars": _dollars,
     "time": _time,
     "days_left": _days_left,
@@ -99,7 +84,6 @@ _TEMPLATES.filters |= {
     "sentence": lambda text: text[:1].upper() + text[1:] + ("" if text.endswith(".") else "."),
 }
 _TEMPLATES.globals |= {"address": address, "segments": charts.segments, "longest": charts.longest}
-_TEMPLATES.globals["known_terms"] = Terms.__annotations__
 
 
 async def page(

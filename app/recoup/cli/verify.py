@@ -22,6 +22,7 @@ from recoup.intake.decisions import read_decisions
 from recoup.intake.decoding import decode
 from recoup.intake.packets import read_packet
 from recoup.intake.register import read_register_file
+from recoup.runtime.bundled import bundled
 from recoup.runtime.policy_file import earlier_policies, load_policy
 from recoup.runtime.settings import load_settings
 
@@ -37,6 +38,7 @@ _NOT_CHECKED = {
     "withdrawn_packet": "the withdrawn packet was not given, so its part and currency are taken as declared",
     "unknown_fields": "fields that this release does not know were passed over",
     "unknown_rules": "an exclusion or question is unknown to this release, so only the money was checked",
+    "no_workings": "the agreement has terms that the decision does not show, as in an earlier release's",
     "no_decision": "a packet was given that has no decision in the file",
 }
 _NEVER_CHECKED = "who issued these decisions, or whether later versions or other drafts exist elsewhere"
@@ -56,7 +58,11 @@ def command(
     """Check the DECISIONS file against the packets in these files or folders. `-` is standard input."""
     if decisions == Path("-") and decisions in inputs.paths:
         raise click.UsageError("standard input can hold the decisions or the packets, not both")
-    policies = [load_policy(path) for path in policy or (load_settings().policy,)] + earlier_policies()
+    paths: list[Path | None] = [*policy] or [
+        load_settings().policy,
+        *sorted(bundled("policy").glob("sra-*.toml")),
+    ]
+    policies = [load_policy(path) for path in paths] + earlier_policies()
     rows = _read_register(register, inputs.options.encoding) if register else None
     sources = read_sources(inputs, besides=(decisions, register, *policy))
     records, refusals = read_decisions(decisions)

@@ -84,15 +84,23 @@ def totals(decisions: Iterable[Decision]) -> list[str]:
     """A line for each memo. Currencies are never added together."""
     counts: Counter[str] = Counter()
     sums: dict[str, Counter[str]] = {memo: Counter() for memo in MEMO_COLOURS}
+    kept_out: Counter[str] = Counter()  # of drafts, under holds by line
     for decision in decisions:
         counts[decision["memo"]] += 1
-        if decision["currency"]:
-            sums[decision["memo"]][decision["currency"]] += decision["recoverable_cents"]
+        if currency := decision["currency"]:
+            sums[decision["memo"]][currency] += decision["recoverable_cents"]
+            if decision["memo"] == "DRAFT" and decision["pending_cents"]:
+                kept_out[currency] += decision["pending_cents"]
+    notes = {"DRAFT": f"; pending on lines kept out: {_sums(kept_out)}"} if kept_out else {}
     return [
-        f"{memo:<8}{counts[memo]:>6,}  " + ", ".join(money(sum_, of) for of, sum_ in sorted(by.items()))
+        f"{memo:<8}{counts[memo]:>6,}  {_sums(by)}{notes.get(memo, '')}"
         for memo, by in sums.items()
         if counts[memo]
     ]
+
+
+def _sums(by_currency: Counter[str]) -> str:
+    return ", ".join(money(cents, currency) for currency, cents in sorted(by_currency.items()))
 
 
 def decision_line(decision: Decision) -> str:

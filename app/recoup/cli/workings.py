@@ -1,7 +1,4 @@
-"""One decision in full, for a person: each line's arithmetic, the citation and what is open.
-
-Laid out without rich, whose import would add a fifth to the time that `recoup check` takes.
-"""
+"""One decision in full, for a person: each line's arithmetic, the citation and what is open."""
 
 import os
 import shutil
@@ -13,7 +10,9 @@ from unicodedata import combining, east_asian_width
 import click
 
 from recoup.cli.views import MEMO_COLOURS, money, safe
+from recoup.core.domain.labels import terms_in_words
 from recoup.core.domain.messages import Decision, DecisionLine, ModelReport
+from recoup.core.domain.workings import as_text, has_workings, paid_in_words, workings_of
 
 _Row = tuple[str, str, str, str, str]
 _GAP = "  "
@@ -29,12 +28,18 @@ def show_workings(decision: Decision) -> None:
     click.echo(memo + safe(f"  {figure}  {decision['outcome']}  rule {decision['rule']}"))
     if decision["lines"] or decision["credits"]:
         click.echo("\n" + "\n".join(_table(list(_arithmetic(decision)))))
+    if has_workings(decision["lines"]):
+        click.echo("\n" + "\n".join(map(safe, _workings(decision))))
     click.echo()
     for label, text in _remarks(decision):
         click.echo(safe(f"{label:<11}{text}"))
 
 
 def _remarks(decision: Decision) -> Iterator[tuple[str, str]]:
+    if (terms := decision["agreement"]) and has_workings(decision["lines"]):
+        share = f"{terms['share_pct']}% of parts{' and labour' if terms['labour_recoverable'] else ' only'}"
+        yield "Terms", share
+        yield from (("", term) for term in terms_in_words(terms, decision["currency"]))
     yield "Register", decision["register"] or "no row"
     yield "Exclusion", decision["exclusion"]
     if citation := decision["citation"]:
@@ -52,20 +57,38 @@ def _arithmetic(decision: Decision) -> Iterator[_Row]:
     currency, terms = decision["currency"], decision["agreement"]
     share = f"{terms['share_pct']}%" if terms else "0%"
     labour_share = share if terms and terms["labour_recoverable"] else "0%"
-    yield "Claim", f"Parts x {share}", f"Labour x {labour_share}", "Recovers", "Line is"
+    flat = f"Parts x {share}", f"Labour x {labour_share}"
+    yield "Claim", *(("Paid", "Pending") if has_workings(decision["lines"]) else flat), "Recovers", "Line is"
     for line in decision["lines"]:
-        yield (
-            safe(line["claim"]),
-            f"{money(line['parts_cents'], currency)} > {money(line['parts_share_cents'], currency)}",
-            f"{money(line['labour_cents'], currency)} > {money(line['labour_share_cents'], currency)}",
-            money(line["recoverable_cents"], currency),
-            _standing(line),
-        )
+        recovers = money(line["recoverable_cents"], currency)
+        yield safe(line["claim"]), *_amounts(line, currency), recovers, _standing(line)
     for credit in decision["credits"]:
         yield safe(credit["reference"] or ""), "", "", money(-abs(credit["cents"]), currency), "prior credit"
     yield "Figure", "", "", money(decision["recoverable_cents"], currency), ""
     if decision["pending_cents"]:
         yield "Pending", "", "", money(decision["pending_cents"], currency), ""
+
+
+def _amounts(line: DecisionLine, currency: str | None) -> tuple[str, str]:
+    if "steps" in line:
+        pending = money(line["pending_cents"], currency) if line["pending_cents"] else ""
+        return paid_in_words(line, currency or ""), pending
+    return (
+        f"{money(line['parts_cents'], currency)} > {money(line['parts_share_cents'], currency)}",
+        f"{money(line['labour_cents'], currency)} > {money(line['labour_share_cents'], currency)}",
+    )
+
+
+def _workings(decision: Decision) -> list[str]:
+    currency = decision["currency"] or ""
+    return as_text([(_heading(line), workings_of(line, currency)) for line in decision["lines"]])
+
+
+def _heading(line: DecisionLine) -> str:
+    if line["counted"]:
+        return line["claim"]
+    limits = "".join(f"; {limit['text']}" for limit in line.get("limits_passed", ()))
+    return f"{line['claim']} ({'not counted' if line.get('steps') else 'not priced'}{limits})"
 
 
 def _table(rows: list[_Row]) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """Where each cent of the paid cost went. Pure functions of a decision."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from fractions import Fraction
+from math import trunc
+from typing import NamedTuple
 
 from recoup.core.domain.messages import Decision, DecisionLine
-
-LineStatus = Literal["counted", "pending", "excluded"]
+from recoup.core.domain.workings import LineStatus, own_cents, paid_cents, statuses
 
 
 class Reconciliation(NamedTuple):
@@ -19,6 +20,14 @@ class Reconciliation(NamedTuple):
     recoverable: int = 0
 
 
+class Taken(NamedTuple):
+    """What one term, or one exclusion, took off a line. What a term adds is negative."""
+
+    term: str
+    cents: int
+    text: str = ""
+
+
 def total(parts: Iterable[Reconciliation]) -> Reconciliation:
     return Reconciliation(*map(sum, zip(*parts, strict=True)))
 
@@ -26,9 +35,14 @@ def total(parts: Iterable[Reconciliation]) -> Reconciliation:
 def reconcile(decision: Decision) -> Reconciliation:
     lines = total(split for _, _, split in reconcile_lines(decision))
     credited, recoverable = decision["credits_cents"], decision["recoverable_cents"]
-    # What a later release's terms take off the whole packet stays with the OEM.
-    oem_share = lines.oem_share + lines.recoverable - credited - recoverable
+    oem_share = lines.oem_share + taken_off_packet(decision)
     return lines._replace(oem_share=oem_share, credited=credited, recoverable=recoverable)
+
+
+def taken_off_packet(decision: Decision) -> int:
+    """What a later release's terms take off the whole packet. It stays with the OEM."""
+    lines_cents = sum(line["recoverable_cents"] for line in decision["lines"])
+    return lines_cents - decision["credits_cents"] - decision["recoverable_cents"]
 
 
 def reconcile_credit(cents: int) -> Reconciliation:
@@ -38,30 +52,35 @@ def reconcile_credit(cents: int) -> Reconciliation:
 
 def reconcile_lines(decision: Decision) -> Iterator[tuple[DecisionLine, LineStatus, Reconciliation]]:
     """Each line before credits, which belong to the packet."""
-    uncoded = {asked["line"] for asked in decision["open_questions"] if asked["reason"] == "uncoded_finding"}
-    for line in decision["lines"]:
-        status = _status(line, line["index"] in uncoded)
+    for line, status in zip(decision["lines"], statuses(decision), strict=True):
         yield line, status, _split(line, status)
 
 
-def _status(line: DecisionLine, awaits_code: bool) -> LineStatus:
-    if line["counted"]:
-        return "counted"
-    # An exclusion that only a model read leaves the line pending while its question is open.
-    if awaits_code or line["pending_cents"] or set(line["exclusions"]) <= {"labour_not_recoverable"}:
-        return "pending"
-    return "excluded"
+def taken_off(line: DecisionLine, status: LineStatus, split: Reconciliation) -> list[Taken]:
+    """They add up to the line's `oem_share` and `excluded`."""
+    if status == "excluded":
+        reason, limits = line["exclusions"][0], line.get("limits_passed")
+        if limits and reason == "beyond_warranty":
+            return [Taken(limits[0]["term"], split.paid, limits[0]["text"])]
+        return [Taken(reason, split.paid)]
+    if "steps" not in line:
+        barred = [Taken("labour_recoverable", split.excluded)] if split.excluded else []
+        return [*barred, Taken("share", split.oem_share)]
+    steps = [Taken(step["term"], -step["cents"], step["text"]) for step in line["steps"]]
+    return steps or [Taken("not_priced", split.paid)]
 
 
 def _split(line: DecisionLine, status: LineStatus) -> Reconciliation:
-    paid = line["parts_cents"] + line["labour_cents"]
+    paid = paid_cents(line) or 0
     if status == "excluded":
         return Reconciliation(paid, excluded=paid)
-    barred = line["labour_cents"] if "labour_not_recoverable" in line["exclusions"] else 0
-    return Reconciliation(
-        paid,
-        oem_share=paid - barred - line["parts_share_cents"] - line["labour_share_cents"],
-        excluded=barred,
-        pending=line["pending_cents"],
-        recoverable=line["recoverable_cents"],
-    )
+    barred = _labour_paid(line, paid) if "labour_not_recoverable" in line["exclusions"] else 0
+    pending, recoverable = line["pending_cents"], line["recoverable_cents"]
+    return Reconciliation(paid, paid - barred - pending - recoverable, barred, pending, 0, recoverable)
+
+
+def _labour_paid(line: DecisionLine, paid: int) -> int:
+    """In the packet's currency."""
+    if "currency" not in line:
+        return line["labour_cents"]
+    return trunc(Fraction(line["labour_cents"] * paid, own_cents(line))) if own_cents(line) else 0

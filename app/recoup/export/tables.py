@@ -4,17 +4,38 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from decimal import Decimal
-from typing import NamedTuple, cast, get_args
+from typing import Any, NamedTuple, get_args
 
+from recoup.core.domain.agreement import Agreement
+from recoup.core.domain.kinds import Declared, Kind, declared
+from recoup.core.domain.labels import currency_of, label_of, terms_in_words
 from recoup.core.domain.messages import Caution, Decision, DecisionLine, Location, Question
 from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.vocabulary import Memo
+from recoup.core.domain.workings import has_workings, workings_of
 from recoup.export.cells import Cell, Row, amount
-from recoup.export.reconciliation import Reconciliation, reconcile, reconcile_credit, reconcile_lines, total
+from recoup.export.reconciliation import (
+    Reconciliation,
+    reconcile,
+    reconcile_credit,
+    reconcile_lines,
+    taken_off,
+    taken_off_packet,
+    total,
+)
 
-_OPTIONAL_FIELDS = {f"claim_{name.removeprefix('claim_')}": name for name in ClaimLine._field_defaults}
+FACT_COLUMNS = {
+    f"claim_{field.key.removeprefix('claim_').removesuffix('_cents')}": field
+    for field in declared(ClaimLine)
+    if field.optional
+}
+_LATER_OF_A_LINE = (
+    *("reverses", "workings", "line_share", "share_basis", "other_share", "claim_parts", "claim_labour"),
+    *FACT_COLUMNS,
+)
 # These go last in either format, so that a new one moves no other column.
-LATER_COLUMNS = ("reverses", *_OPTIONAL_FIELDS)
+LATER_COLUMNS = ("terms", "term", "label", "lines", "taken_off", "step", *_LATER_OF_A_LINE)
+_LABELS = {"share": "the OEM's own share", "rate": "exchange rate", "labour_recoverable": "parts only"}
 
 
 class Table(NamedTuple):
@@ -32,9 +53,53 @@ def _total_rows(decisions: Iterable[Decision]) -> Iterator[Row]:
             key = decision["currency"], decision["memo"]
             sums[key] = total((sums[key], reconcile(decision)))
             counts[key] += 1
-    for currency, memo in sorted(sums, key=lambda key: (key[0], get_args(Memo).index(key[1]))):
+    for currency, memo in sorted(sums, key=_in_order):
         money = _money(sums[currency, memo], currency)
         yield {"currency": currency, "memo": memo, "packets": counts[currency, memo], **money}
+
+
+def _term_rows(decisions: Iterable[Decision]) -> Iterator[Row]:
+    """Breaks down each total that has more than a flat share in it."""
+    cents: defaultdict[tuple[str, Memo], Counter[str]] = defaultdict(Counter)
+    counts: defaultdict[tuple[str, Memo], Counter[str]] = defaultdict(Counter)
+    with_terms = set()
+    for decision in decisions:
+        key = decision["currency"] or "", decision["memo"]
+        if has_workings(decision["lines"]):
+            with_terms.add(key)
+        for reconciled in reconcile_lines(decision):
+            for taken in taken_off(*reconciled):
+                cents[key][taken.term] += taken.cents
+                counts[key][taken.term] += 1
+        if adjusted := taken_off_packet(decision):
+            cents[key]["other_terms"] += adjusted
+    for currency, memo in sorted(with_terms, key=_in_order):
+        for term, taken_cents in cents[currency, memo].most_common():
+            group: Row = {"currency": currency, "memo": memo, "lines": counts[currency, memo][term]}
+            yield {**group, **_taken(term, taken_cents, currency)}
+
+
+def _step_rows(decisions: Iterable[Decision]) -> Iterator[Row]:
+    for decision in decisions:
+        for line, status, split in reconcile_lines(decision) if has_workings(decision["lines"]) else ():
+            for term, cents, text in taken_off(line, status, split):
+                yield {
+                    **_packet(decision),
+                    **_taken(term, cents, decision["currency"]),
+                    "claim": line["claim"],
+                    "status": status,
+                    "step": text,
+                    "source": _source(line["source"]),
+                }
+
+
+def _taken(term: str, cents: int, currency: str | None) -> Row:
+    label = _LABELS.get(term) or label_of(term, Agreement)
+    return {"term": term, "label": label, "taken_off": amount(cents, currency)}
+
+
+def _in_order(total_key: tuple[str, Memo]) -> tuple[str, int]:
+    return total_key[0], get_args(Memo).index(total_key[1])
 
 
 def _decision_rows(decisions: Iterable[Decision]) -> Iterator[Row]:
@@ -60,6 +125,7 @@ def _decision_rows(decisions: Iterable[Decision]) -> Iterator[Row]:
             "version": decision["version"],
             "policy": decision["policy"]["id"],
             "decision_id": decision["decision_id"],
+            "terms": "; ".join(terms_in_words(terms, decision["currency"])) if terms else None,
         }
 
 
@@ -115,23 +181,48 @@ def _packet(decision: Decision) -> Row:
 
 
 def _claim(line: DecisionLine, currency: str | None) -> Row:
+    own = currency_of(None, line, currency)
+    parts, labour = amount(line["parts_cents"], own), amount(line["labour_cents"], own)
     return {
         "claim": line["claim"],
         "part": line["part"],
         "repair_date": date.fromisoformat(line["repair_date"]),
         "notified_date": date.fromisoformat(line["notified_date"]) if line["notified_date"] else None,
         "notice_days": line["notice_days"],
-        "parts_paid": amount(line["parts_cents"], currency),
-        "labour_paid": amount(line["labour_cents"], currency),
+        "parts_paid": parts if own == currency else None,
+        "labour_paid": labour if own == currency else None,
+        "claim_parts": None if own == currency else parts,
+        "claim_labour": None if own == currency else labour,
         "parts_share": amount(line["parts_share_cents"], currency),
         "labour_share": amount(line["labour_share_cents"], currency),
         "finding": line["finding"],
         "code": line["code"],
         "exclusions": ", ".join(line["exclusions"]),
         "basis": line["basis"],
-        **{column: cast(Cell, line.get(name)) for column, name in _OPTIONAL_FIELDS.items()},
         "source": _source(line["source"]),
+        "workings": _workings(line, currency or "") if "steps" in line else None,
+        "line_share": line.get("share"),
+        "share_basis": line.get("share_basis"),
+        "other_share": amount(line["other_share_cents"], currency) if "other_share_cents" in line else None,
+        **{column: _fact(field, line, currency) for column, field in FACT_COLUMNS.items()},
     }
+
+
+def _workings(line: DecisionLine, currency: str) -> str:
+    paid, *steps = workings_of(line, currency)
+    limits = (limit["text"] for limit in line.get("limits_passed", ()))
+    return " | ".join([paid.text, *(f"{row.text}: {row.change} = {row.balance}" for row in steps), *limits])
+
+
+def _fact(field: Declared, line: DecisionLine, currency: str | None) -> Cell:
+    value: Any = line.get(field.key)
+    if value is None:
+        return None
+    if field.kind in (Kind.CENTS, Kind.LIMIT):
+        return amount(value, currency_of(field, line, currency))
+    if field.of is date:
+        return date.fromisoformat(value)
+    return Decimal(value) if field.of in (Decimal, int) else str(value)
 
 
 def _money(split: Reconciliation, currency: str | None) -> Row:
@@ -175,7 +266,7 @@ TABLES = (
         _columns(
             "packet_id supplier part memo outcome currency paid oem_share excluded pending credited "
             "recoverable rule exclusion register why open_questions warnings citation source agreement "
-            "share_pct grade revision version policy decision_id"
+            "share_pct grade revision version policy decision_id terms"
         ),
         _decision_rows,
     ),
@@ -187,7 +278,7 @@ TABLES = (
             "finding code exclusions basis open_questions warnings source repair_date notified_date "
             "notice_days parts_paid labour_paid parts_share labour_share"
         )
-        + LATER_COLUMNS,
+        + _LATER_OF_A_LINE,
         _line_rows,
     ),
     Table(
@@ -201,5 +292,12 @@ TABLES = (
         "Questions",
         _columns("packet_id supplier claim memo currency reason question source"),
         _question_rows,
+    ),
+    Table("term", "By term", _columns("currency memo term label lines taken_off"), _term_rows),
+    Table(
+        "step",
+        "Steps",
+        _columns("packet_id supplier claim memo status currency term label taken_off step source"),
+        _step_rows,
     ),
 )

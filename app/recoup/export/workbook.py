@@ -23,7 +23,9 @@ _WIDTHS = {
     **dict.fromkeys(("supplier", "exclusion", "exclusions", "reason", "source", "warnings"), 26),
     **dict.fromkeys(("finding", "why", "open_questions", "citation"), 60),
     "decision_id": 35,
-    "question": 120,
+    **dict.fromkeys(("term", "label"), 26),
+    **dict.fromkeys(("question", "workings", "terms"), 120),
+    "step": 80,
 }
 
 

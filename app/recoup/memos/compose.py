@@ -1,22 +1,26 @@
 """Builds a memo from a decision. Every number comes from it or from an upheld draft. No I/O."""
 
-from recoup.core.domain.memo import ExcludedLine, MemoLine, MemoMessage, memo_id_for
+from recoup.core.domain.memo import MemoMessage, memo_id_for
+from recoup.core.domain.messages import Caution
 from recoup.core.domain.money import format_money
 from recoup.memos.history import Draft, Narrative
-from recoup.memos.records import Decided, DecidedLine
+from recoup.memos.lines import exclusions, kept_out, schedule
+from recoup.memos.records import Decided
 from recoup.memos.text import render
+
+_LAPSED = "An earlier review no longer stands in full, because what it saw has changed."
 
 
 def draft_memo(decision: Decided, revision: int, narrative: Narrative, upheld: Draft | None) -> MemoMessage:
     memo = _blank(decision, revision, narrative, decision["currency"] or "")
-    lines = decision["lines"]
     memo["status"] = "draft"
     memo["total_cents"] = memo["new_cents"] = decision["recoverable_cents"]
     memo["credits_cents"], memo["credits"] = decision["credits_cents"], decision["credits"]
     memo["agreement"], memo["citation"] = decision["agreement"], decision["citation"]
-    memo["schedule"] = [_scheduled(line) for line in lines if line["counted"]]
-    memo["exclusions"] = [_excluded(line) for line in lines if line["exclusions"]]
-    memo["warnings"] = decision["warnings"]
+    memo["schedule"], memo["exclusions"] = schedule(decision), exclusions(decision)
+    if waiting := kept_out(decision):
+        memo["kept_out"] = waiting
+    memo["warnings"] = _without_reviewers(decision["warnings"])
     if upheld:
         memo["new_cents"] = upheld.new_cents(memo["total_cents"], memo["credits_cents"], memo["currency"])
         _open_with_upheld(memo, decision, upheld)
@@ -118,27 +122,7 @@ def _blank(decision: Decided, revision: int, narrative: Narrative, currency: str
     }
 
 
-def _scheduled(line: DecidedLine) -> MemoLine:
-    return {
-        "index": line["index"],
-        "claim": line["claim"],
-        "part": line["part"],
-        "repair_date": line["repair_date"],
-        "parts_cents": line["parts_cents"],
-        "labour_cents": line["labour_cents"],
-        "parts_share_cents": line["parts_share_cents"],
-        "labour_share_cents": line["labour_share_cents"],
-        "recoverable_cents": line["recoverable_cents"],
-        "reviewed_as": line["reviewed_as"],
-    }
-
-
-def _excluded(line: DecidedLine) -> ExcludedLine:
-    return {
-        "index": line["index"],
-        "claim": line["claim"],
-        "counted": line["counted"],
-        "exclusions": line["exclusions"],
-        "quote": line["quote"],
-        "reviewed_as": line["reviewed_as"],
-    }
+def _without_reviewers(warnings: list[Caution]) -> list[Caution]:
+    """A memo goes to the supplier, and the warning of a lapsed review names its reviewer."""
+    lapsed = [each | {"message": _LAPSED} for each in warnings if each["reason"] == "review_lapsed"]
+    return [*(each for each in warnings if each["reason"] != "review_lapsed"), *lapsed[:1]]

@@ -9,7 +9,7 @@ from recoup.memos.wording import PLACEHOLDER, Precedent
 
 MAX_NARRATIVE_CHARS = 2000
 
-Fault = Literal["length", "figure", "name", "offer", "exclusion", "admission", "not_prose"]
+Fault = Literal["length", "figure", "name", "offer", "exclusion", "admission", "defect", "not_prose"]
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _STANDS_ALONE = re.compile(rf"(?<![^\s(]){PLACEHOLDER.pattern}(?![\w\[-]|[.,]\S)")
@@ -58,6 +58,14 @@ _ADMISSION = re.compile(
     )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_DEFECT = re.compile(
+    r"""\b(?:
+        (?:defect|deficien|flaw|fail|malfunction|(?:non-?)?conform|sub-?standard|imperfect|damag|crack|leak
+          |workmanship|manufactur|caus|attribut|verif|analy[sz]|diagnos)\w*
+      | bad(?:ly)? | poor(?:ly)? | broken? | quality | prove[dn] | errors? | unfit | specifications?
+    )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
 # A capital that does not open a sentence marks a name or a reference.
 _NAME = re.compile(r"(?<![\w\[])(?!DRAFT\b|OEM\b|I\b)(?:(?<!^)(?<![.?!]\s)[A-Z]\w*|\w+[A-Z]\w*)")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof)\b")
@@ -68,8 +76,12 @@ def tidy(text: str) -> str:
     return " ".join(plain(text).translate(_QUOTES).split())
 
 
-def fault_in(narrative: str) -> Fault | None:
-    """Of a tidy narrative, before its placeholders are filled."""
+def speaks_of_defects(narrative: str) -> bool:
+    return _DEFECT.search(narrative) is not None
+
+
+def fault_in(narrative: str, of_defects: bool = True) -> Fault | None:
+    """Of a tidy narrative, before its placeholders are filled. `of_defects`: its memo counts only those."""
     if not 0 < len(narrative) <= MAX_NARRATIVE_CHARS:
         return "length"
     own_words = _STANDS_ALONE.sub("it", narrative)
@@ -81,6 +93,8 @@ def fault_in(narrative: str) -> Fault | None:
         return "exclusion"
     if _ADMISSION.search(own_words):
         return "admission"
+    if not of_defects and speaks_of_defects(own_words):
+        return "defect"
     if _NOT_PROSE.search(own_words):
         return "not_prose"
     return "name" if _NAME.search(own_words) or _TITLE.search(own_words) else None

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from recoup.core.model_use.routing import may_send
 from recoup.core.rules.policy import Policy
-from recoup.memos.guard import fault_in, masked, tidy
+from recoup.memos.guard import fault_in, masked, speaks_of_defects, tidy
 from recoup.memos.history import Narrative
+from recoup.memos.lines import counts_only_defects
 from recoup.memos.records import Decided
 from recoup.memos.wording import Instructions, Precedent, fill
 from recoup.model.breaker import Breaker
@@ -26,6 +27,7 @@ from recoup.runtime.settings import Settings
 log = logging.getLogger(__name__)
 
 MAX_PRECEDENTS = 3
+_MAX_SIFTED = 200
 _EXPECTED_OUTPUT_TOKENS = 100
 _MAX_OUTPUT_TOKENS = 600
 
@@ -50,21 +52,24 @@ class Narrator:
         if observer and self.budget.limit_micro_usd is not None:
             observer.watch_budget(lambda: self.budget.left_micro_usd)
 
-    def choose(self, supplier: str, candidates: Iterable[Precedent]) -> list[str]:
-        """The precedents that may be sent for this supplier's memo, masked. With none, make no call."""
-        if not self._may_send(supplier):
+    def choose(self, decision: Decided, candidates: Iterable[Precedent]) -> list[str]:
+        """The precedents that may be sent for this memo, masked. With none, make no call."""
+        if not self._may_send(decision["supplier"]):
             return []
-        allowed = (each for each in candidates if self._may_send(each.supplier))
-        return [masked(each) for each in islice(allowed, MAX_PRECEDENTS)]
+        allowed = (masked(each) for each in candidates if self._may_send(each.supplier))
+        if counts_only_defects(decision):
+            return list(islice(allowed, MAX_PRECEDENTS))
+        return list(islice(filterfalse(speaks_of_defects, islice(allowed, _MAX_SIFTED)), MAX_PRECEDENTS))
 
     async def adapt(self, decision: Decided, draft: str, precedents: Sequence[str]) -> Narrative | None:
         """None if the model fails or the guard objects. Returns once the ledger has the call."""
         job = Job(self._slots.ticket(), self._settings.model_timeout_s)
-        job.meter = _Meter(self._recorder, decision["packet_sha256"])
+        of_defects = counts_only_defects(decision)
+        job.meter = _Meter(self._recorder, decision["packet_sha256"], of_defects)
         attempts = [Attempt("timeout", "timeout")]
         await self._caller.ask([[draft, *precedents]], job, lambda _, attempt: attempts.append(attempt))
         await self.budget.log.acknowledged()
-        if cause := _objection(attempts[-1]):
+        if cause := _objection(attempts[-1], of_defects):
             log.warning(
                 "the template is used", extra={"cause": cause, "decision_id": decision["decision_id"]}
             )
@@ -81,12 +86,13 @@ class Narrator:
 class _Meter(NamedTuple):
     recorder: SpendRecorder
     packet_sha256: str
+    of_defects: bool
 
     async def reserve(self, texts: Sequence[str], output_limit: int) -> Permit:
         return await self.recorder.reserve(texts, output_limit)
 
     def record(self, permit: Permit, texts: Sequence[str], attempt: Attempt, seconds: float) -> None:
-        accepted = _objection(attempt) is None
+        accepted = _objection(attempt, self.of_defects) is None
         purpose = Purpose(
             reason="narrative",
             findings=0,
@@ -100,8 +106,10 @@ class _Meter(NamedTuple):
         self.recorder.record(purpose, permit, attempt, seconds)
 
 
-def _objection(attempt: Attempt) -> str | None:
-    return fault_in(_narrative(attempt.reply)) if attempt.result == "ok" else attempt.detail or attempt.result
+def _objection(attempt: Attempt, of_defects: bool) -> str | None:
+    if attempt.result != "ok":
+        return attempt.detail or attempt.result
+    return fault_in(_narrative(attempt.reply), of_defects)
 
 
 def _narrative(reply: str) -> str:

@@ -84,8 +84,8 @@ class Planner:
         if memo_id in self._asked:
             if adapted := self._asked[memo_id].task.result():
                 return adapted._replace(text=f"{adapted.text} {fill(template.findings(decision), decision)}")
-        elif narrator and (chosen := narrator.choose(decision["supplier"], self._precedents(decision))):
-            task = asyncio.create_task(narrator.adapt(decision, template.adaptable, chosen))
+        elif narrator and (chosen := narrator.choose(decision, self._precedents(decision))):
+            task = asyncio.create_task(narrator.adapt(decision, template.adaptable(decision), chosen))
             self._asked[memo_id] = _Asked(decision["version"], task)
             return None
         return self._from_template(decision)

@@ -1,13 +1,22 @@
 """What the drafter needs of a decision and of a memo. It asks no more, so a later release's still read."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from recoup.core.domain.memo import Method
-from recoup.core.domain.messages import Caution, Citation, ClaimPeriod, PriorCredit, Terms
-from recoup.core.domain.vocabulary import Exclusion, FindingClass, LineExclusion, Memo
+from recoup.core.domain.messages import (
+    Caution,
+    Citation,
+    ClaimPeriod,
+    PassedLimit,
+    PriorCredit,
+    Question,
+    Step,
+    Terms,
+)
+from recoup.core.domain.vocabulary import Exclusion, FindingClass, LineExclusion, Memo, ShareBasis
 from recoup.intake.published import read_published
 
 
@@ -21,10 +30,22 @@ class DecidedLine(TypedDict):
     parts_share_cents: int
     labour_share_cents: int
     recoverable_cents: int
+    pending_cents: int
     counted: bool
+    finding: str
+    code: FindingClass | None
     reviewed_as: FindingClass | None
     exclusions: list[LineExclusion]
     quote: str | None
+    cause: NotRequired[str]
+    currency: NotRequired[str]
+    other_cents: NotRequired[int]
+    paid_cents: NotRequired[int | None]
+    share: NotRequired[str | None]
+    share_basis: NotRequired[ShareBasis | None]
+    steps: NotRequired[list[Step]]
+    limits_passed: NotRequired[list[PassedLimit]]
+    reverses: NotRequired[int]
 
 
 class Decided(TypedDict):
@@ -48,6 +69,7 @@ class Decided(TypedDict):
     agreement: Terms | None
     lines: list[DecidedLine]
     credits: list[PriorCredit]
+    open_questions: list[Question]
     warnings: list[Caution]
     packet_sha256: str
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from recoup.core.domain.labels import terms_in_words
 from recoup.core.domain.memo import ExcludedLine, MemoLine, MemoMessage, adjustment_cents
 from recoup.core.domain.messages import Terms
 from recoup.core.domain.money import format_money
+from recoup.core.domain.workings import as_text, has_workings, paid_in_words, workings_of
 
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_HEADINGS = ("Claim", "Part", "Repaired", "Parts", "Share", "Labour", "Share", "Recovers")
 _MAX_PADDING_CHARS = 40
 _MAX_WARNINGS = 100
 
@@ -17,8 +18,8 @@ def render(memo: MemoMessage) -> str:
     opening = [memo["upheld_notice"]] if memo["upheld_notice"] else []
     sections = [opening, [_title(memo)], _facts(memo), [memo["narrative"]]]
     if memo["status"] == "draft":
-        sections += [_schedule(memo), list(_exclusions(memo)), _credits(memo), _totals(memo)]
-        sections += [list(_warnings(memo)), _ending(memo)]
+        sections += [_schedule(memo), _workings(memo), list(_exclusions(memo)), _kept_out(memo)]
+        sections += [_credits(memo), _totals(memo), list(_warnings(memo)), _ending(memo)]
     return "\n\n".join("\n".join(map(_inert, lines)) for lines in sections if lines) + "\n"
 
 
@@ -32,16 +33,18 @@ def _title(memo: MemoMessage) -> str:
 
 def _facts(memo: MemoMessage) -> list[str]:
     period, terms = memo["period"], memo["agreement"]
-    facts = {
-        "Supplier": memo["supplier"],
-        "Part": memo["part"],
-        "Period": f"{period['first']} to {period['last']}" if period else None,
-        "Agreement": _terms(terms) if terms else None,
-        "Grade": memo["grade"],
-        "Memo": f"{memo['memo_id']}, revision {memo['revision']}",
-        "Decision": f"{memo['decision_id']}, version {memo['decision_version']}",
-    }
-    return _table([(name, value) for name, value in facts.items() if value], words=2)
+    options = terms_in_words(terms, memo["currency"]) if terms else []
+    facts = [
+        ("Supplier", memo["supplier"]),
+        ("Part", memo["part"]),
+        ("Period", f"{period['first']} to {period['last']}" if period else None),
+        ("Agreement", _terms(terms) if terms else None),
+        *(("" if at else "Terms", option) for at, option in enumerate(options)),
+        ("Grade", memo["grade"]),
+        ("Memo", f"{memo['memo_id']}, revision {memo['revision']}"),
+        ("Decision", f"{memo['decision_id']}, version {memo['decision_version']}"),
+    ]
+    return _table([(name, value) for name, value in facts if value], words=2)
 
 
 def _terms(terms: Terms) -> str:
@@ -54,16 +57,29 @@ def _terms(terms: Terms) -> str:
 
 
 def _schedule(memo: MemoMessage) -> list[str]:
-    rows: list[Sequence[str]] = [_HEADINGS]
+    currency, is_worked = memo["currency"], has_workings(memo["schedule"])
+    amounts = ("Paid",) if is_worked else ("Parts", "Share", "Labour", "Share")
+    rows: list[Sequence[str]] = [("Claim", "Part", "Repaired", *amounts, "Recovers")]
     for line in memo["schedule"]:
-        parts = line["parts_cents"], line["parts_share_cents"]
-        labour = line["labour_cents"], line["labour_share_cents"]
-        money = (
-            format_money(each, memo["currency"]) for each in (*parts, *labour, line["recoverable_cents"])
+        flat = (
+            line["parts_cents"],
+            line["parts_share_cents"],
+            line["labour_cents"],
+            line["labour_share_cents"],
         )
-        rows.append((line["claim"], line["part"], line["repair_date"], *money))
+        money = (
+            [paid_in_words(line, currency)] if is_worked else [format_money(each, currency) for each in flat]
+        )
+        recovers = format_money(line["recoverable_cents"], currency)
+        rows.append((line["claim"], line["part"], line["repair_date"], *money, recovers))
     recoded = [f"  {line['claim']}: {_recoding(line)}" for line in memo["schedule"] if line["reviewed_as"]]
     return ["SCHEDULE", *_table(rows, words=3), *recoded]
+
+
+def _workings(memo: MemoMessage) -> list[str]:
+    worked = (line for line in memo["schedule"] if "steps" in line)
+    lines = as_text([(line["claim"], workings_of(line, memo["currency"])) for line in worked])
+    return ["WORKINGS", *(f"  {line}" for line in lines)] if lines else []
 
 
 def _recoding(line: MemoLine | ExcludedLine) -> str:
@@ -78,10 +94,16 @@ def _exclusions(memo: MemoMessage) -> Iterator[str]:
         reasons = ", ".join(name.replace("_", " ") for name in line["exclusions"])
         reasons += " (its parts still count)" if line["counted"] else ""
         yield f"  {line['claim']}: {'; '.join(filter(None, (reasons, _recoding(line))))}"
+        yield from (f"    {limit['text']}" for limit in line.get("limits_passed", ()))
         yield from _quoted(line["quote"] or "")
     if memo["citation"] and memo["exclusion"] == "labour_not_recoverable":
         yield "  The agreement's term:"
         yield from _quoted(memo["citation"]["quote"])
+
+
+def _kept_out(memo: MemoMessage) -> list[str]:
+    lines = [f"  {line['claim']}: {line['why']}" for line in memo.get("kept_out", ())]
+    return ["KEPT OUT, AND NOT CLAIMED HERE", *lines] if lines else []
 
 
 def _quoted(quote: str) -> Iterator[str]:

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from recoup.core.domain.money import format_money
 from recoup.core.errors import SetupError
-from recoup.memos.records import Decided
+from recoup.memos.lines import counts_only_defects, excluded_lines, kept_out
+from recoup.memos.records import Decided, DecidedLine
 from recoup.runtime.bundled import bundled
 
 PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
@@ -16,32 +17,45 @@ PLACEHOLDER = re.compile(r"\[(?:SUPPLIER|PART|CLAIMS|TOTAL)\]")
 
 class Template(BaseModel):
     opening: str
+    opening_by_terms: str
     exclusions: dict[str, str]
     recoded_exclusions: dict[str, str]
     recoded: str
+    kept_out: str
     ending: str
 
-    @property
-    def adaptable(self) -> str:
+    def adaptable(self, decision: Decided) -> str:
         """All that a model may reword."""
-        return f"{self.opening} {self.ending}"
+        return f"{self._opening(decision)} {self.ending}"
 
     def whole(self, decision: Decided) -> str:
-        return " ".join(filter(None, (self.opening, self.findings(decision), self.ending)))
+        return " ".join(filter(None, (self._opening(decision), self.findings(decision), self.ending)))
 
     def findings(self, decision: Decided) -> str:
         """What is left out, and on whose word. Only code says this."""
-        exclusion = decision["exclusion"]
-        recoded = [line for line in decision["lines"] if line["reviewed_as"]]
+        excluded = excluded_lines(decision)
+        names = [name for line in excluded for name in line["exclusions"]]
+        # The packet's own may be a model's reading of a line that still waits.
+        exclusion = decision["exclusion"] if decision["exclusion"] in names else next(iter(names), "none")
         sentence = self.exclusions.get(exclusion, self.exclusions["other"])
-        if any(line["reviewed_as"] == exclusion for line in recoded):
+        if any(exclusion in line["exclusions"] and _is_not_by_teardown(line) for line in excluded):
             sentence = self.recoded_exclusions.get(exclusion, sentence)
-        return f"{sentence} {self.recoded}".strip() if recoded else sentence
+        waiting = self.kept_out if kept_out(decision) else ""
+        recoded = self.recoded if any(line["reviewed_as"] for line in decision["lines"]) else ""
+        return " ".join(filter(None, (sentence, waiting, recoded)))
 
     def without_findings(self, narrative: str) -> str:
-        for sentence in (*self.exclusions.values(), *self.recoded_exclusions.values(), self.recoded):
+        exclusions = (*self.exclusions.values(), *self.recoded_exclusions.values())
+        for sentence in (*exclusions, self.kept_out, self.recoded):
             narrative = narrative.replace(f" {sentence}", "")
         return narrative
+
+    def _opening(self, decision: Decided) -> str:
+        return self.opening if counts_only_defects(decision) else self.opening_by_terms
+
+
+def _is_not_by_teardown(line: DecidedLine) -> bool:
+    return line["reviewed_as"] is not None or ("cause" in line and not line["finding"])
 
 
 class Example(BaseModel):

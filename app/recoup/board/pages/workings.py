@@ -7,7 +7,7 @@ from typing import Any, get_args
 from recoup.board.excerpt import excerpt
 from recoup.board.next_steps import obstacles
 from recoup.board.reviewing import proposals_to_accept
-from recoup.core.domain.messages import Decision, DecisionLine, Question
+from recoup.core.domain.messages import Decision, Question
 from recoup.core.domain.vocabulary import FindingClass
 from recoup.core.packets.alerts import stranded_cents
 from recoup.core.rules.policy import Policy
@@ -27,6 +27,11 @@ _ANSWERS = {
     "unread_term": "This changes nothing here",
     "review_lapsed": "Its own code stands, and it counts",
     "unmatched_reversal": "This reversal is right as it stands",
+}
+_LINE_ANSWERS = _ANSWERS | {"unread_term": "This claim was paid, and counts"}
+_NEEDS_RESENDING = {
+    "missing_fact": "A review cannot supply a fact. A line that cannot be priced has no pending money.",
+    "sample_too_small": "A review cannot set the factor. Without it, the line has no pending money.",
 }
 
 
@@ -54,7 +59,7 @@ def workings(decision: Decision, source: bytes | None, policy: Policy, line_page
             : 3 * LINES_A_PAGE
         ],
         "known_fields": Decision.__annotations__,
-        "known_line_fields": DecisionLine.__annotations__,
+        "needs_resending": _NEEDS_RESENDING,
         "classes": get_args(FindingClass),
         "conditions": _conditions(decision, policy),
         "excerpt": excerpt(source, decision["citation"]),
@@ -68,7 +73,9 @@ def _with_answers(decision: Decision, shown: list[Question]) -> Iterator[tuple[Q
     for question in shown:
         key, answer = (question["reason"], question["line"]), None
         if last[key] is question and can_answer(decision, *key):
-            answer = _ANSWERS.get(key[0], "This is no obstacle")
+            answer = (_ANSWERS if question["line"] is None else _LINE_ANSWERS).get(
+                key[0], "This is no obstacle"
+            )
             answer += f" (answers all {counts[key]:,} such questions)" if counts[key] > 1 else ""
         yield question, answer
 

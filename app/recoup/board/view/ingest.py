@@ -9,7 +9,7 @@ import orjson
 from pydantic import TypeAdapter
 
 from recoup.board.view.lookups import decision_of
-from recoup.board.view.rows import deadline_rows, packet_row, ref_for
+from recoup.board.view.rows import TO_DO, deadline_rows, packet_row, ref_for
 from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Decision
 from recoup.core.domain.spend import CallEntry, parse_entry
@@ -113,10 +113,12 @@ def _check_lines(decision: Decision) -> None:
 
 def _count(db: sqlite3.Connection, row: Mapping[str, Any], sign: int) -> None:
     money = [str(sign * cents) for cents in (max(row["figure"], 0), min(row["figure"], 0), row["pending"])]
-    groups = (
+    groups = [
         ("exclusion", row["exclusion"], row["exclusion"]),
         ("supplier", row["supplier_key"], row["supplier"]),
-    )
+    ]
+    if (row["memo"], row["rank"]) == ("DRAFT", TO_DO):
+        groups.append(("part_drafted", "", ""))
     db.executemany(
         """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (kind, key, currency, memo) DO UPDATE SET packets = packets + excluded.packets,

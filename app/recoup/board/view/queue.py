@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, get_args
 
-from recoup.board.view.rows import RANKS
+from recoup.board.view.rows import RANKS, TO_DO
 from recoup.core.domain.names import fold
 from recoup.core.domain.vocabulary import Exclusion, QuestionReason
 from recoup.core.errors import Refusal
@@ -24,7 +24,7 @@ _MAX_PAGE_BYTES = 16 * 1024 * 1024
 _FEW = 2000
 _SUMMED = {"memo", "exclusion"}  # the totals table can count these
 _TESTS = {
-    "memo": "p.rank = :memo",
+    "memo": f"p.rank IN ({TO_DO}, :rank) AND p.memo = :memo",
     "exclusion": "p.exclusion = :exclusion",
     "question": "instr(p.questions, '[' || :question || ']')",
     "grade": "p.grade = :grade",
@@ -168,7 +168,7 @@ def _where(filters: Filters, today: date | None = None) -> tuple[str, dict[str, 
     tests += (f"instr(p.search, :{name})" for name in words)
     values: dict[str, Any] = filters._asdict() | words
     values |= {
-        "memo": RANKS.get(filters.memo),
+        "rank": RANKS.get(filters.memo),
         "supplier": fold(filters.supplier),
         "packet_id": fold(filters.packet_id),
     }

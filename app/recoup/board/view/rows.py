@@ -12,6 +12,7 @@ from recoup.core.domain.money import decimals
 from recoup.core.domain.names import fold
 
 RANKS = {"HOLD": 0, "DRAFT": 1, "NO-MEMO": 2}
+TO_DO = RANKS["HOLD"]  # also the rank of a draft that keeps lines out
 _MAX_STEP_CHARS = 300
 
 
@@ -23,6 +24,8 @@ def ref_for(supplier: str, packet_id: str) -> str:
 def packet_row(ref: str, decision: Decision) -> dict[str, Any]:
     steps = next_steps(decision)
     step = steps[0] if steps else ""
+    is_part_drafted = decision["memo"] == "DRAFT" and bool(steps)
+    at_stake = decision["pending_cents"] + (0 if is_part_drafted else decision["recoverable_cents"])
     names = [decision["packet_id"], decision["supplier"], decision["part"] or "", decision["commodity"] or ""]
     names += (name for line in decision["lines"] for name in (line["claim"], line["part"]))
     return {
@@ -30,8 +33,8 @@ def packet_row(ref: str, decision: Decision) -> dict[str, Any]:
         "supplier_key": fold(decision["supplier"]),
         "packet_key": fold(decision["packet_id"]),
         "version": decision["version"],
-        "rank": RANKS[decision["memo"]],
-        "stake": _stake(decision["recoverable_cents"] + decision["pending_cents"], decision),
+        "rank": TO_DO if is_part_drafted else RANKS[decision["memo"]],
+        "stake": _stake(at_stake, decision),
         "memo": decision["memo"],
         "exclusion": decision["exclusion"],
         "grade": decision["grade"],
@@ -51,8 +54,8 @@ def packet_row(ref: str, decision: Decision) -> dict[str, Any]:
 
 
 def deadline_rows(ref: str, decision: Decision) -> list[tuple[str, str, str, int, float]]:
-    """The money of a hold that has had no notice, by its last day."""
-    if decision["memo"] != "HOLD":
+    """The pending money that has had no notice, by its last day."""
+    if decision["memo"] == "NO-MEMO" or not decision["open_questions"]:
         return []
     due: Counter[str] = Counter()
     for line in decision["lines"]:

@@ -23,13 +23,13 @@ CREATE INDEX packets_in_order ON packets (rank, stake DESC, ref);
 CREATE INDEX packets_by_supplier ON packets (supplier_key, packet_key);
 CREATE INDEX packets_by_id ON packets (packet_key);
 
--- A hold's last days for notice. With `previous_day`, its next one is found without grouping.
+-- A packet's last days for notice. With `previous_day`, its next one is found without grouping.
 CREATE TABLE deadlines (
     ref TEXT, day TEXT, previous_day TEXT, cents INTEGER, stake REAL, PRIMARY KEY (ref, day)
 ) WITHOUT ROWID;
 CREATE INDEX deadlines_in_order ON deadlines (day, stake DESC, ref, previous_day, cents);
 
--- Running sums by exclusion and by supplier. Money is text, since a sum may pass 64 bits.
+-- Running sums by exclusion, by supplier and of part-drafted packets. Money is text: a sum may pass 64 bits.
 -- Figures below zero are summed apart, or they would hide money that is owed.
 CREATE TABLE totals (
     kind TEXT, key TEXT, currency TEXT, memo TEXT, label TEXT, packets INTEGER,

@@ -13,6 +13,8 @@ SPEND_DAYS = 14
 class Standing(NamedTuple):
     packets: Counter[str]  # by memo
     cents: dict[str, Counter[str]]  # by currency, then position
+    part_drafted: int  # drafts that keep lines out
+    kept_out_cents: dict[str, int]  # their pending money, by currency
 
 
 class SupplierMoney(NamedTuple):
@@ -36,7 +38,9 @@ def standing(db: Connection) -> Standing:
         packets[row["memo"]] += row["packets"]
         if row["currency"]:
             cents[row["currency"]].update(_positions(row))
-    return Standing(packets, dict(sorted(cents.items())))
+    drafts = _totals(db, "part_drafted")
+    kept_out = {row["currency"]: int(row["pending"]) for row in drafts}
+    return Standing(packets, dict(sorted(cents.items())), sum(row["packets"] for row in drafts), kept_out)
 
 
 def memo_mix(db: Connection) -> dict[str, Counter[str]]:

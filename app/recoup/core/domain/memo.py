@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple, NotRequired
 import orjson
 from typing_extensions import TypedDict
 
-from recoup.core.domain.messages import Caution, Citation, ClaimPeriod, PriorCredit, Terms
+from recoup.core.domain.messages import Caution, Citation, ClaimPeriod, PassedLimit, PriorCredit, Step, Terms
 from recoup.core.domain.names import fold
-from recoup.core.domain.vocabulary import Exclusion, FindingClass, LineExclusion
+from recoup.core.domain.vocabulary import Exclusion, FindingClass, LineExclusion, QuestionReason, ShareBasis
 
 Verdict = Literal["upheld", "withdrawn", "disputed"]
 Method = Literal["template", "model"]
@@ -32,6 +32,15 @@ class MemoLine(TypedDict):
     labour_share_cents: int
     recoverable_cents: int
     reviewed_as: FindingClass | None  # the finding, if a reviewer recoded it
+    # Only where more than a flat share is in force. `paid_cents` and the steps add up to what it recovers.
+    currency: NotRequired[str]  # of `parts_cents`, `labour_cents` and `other_cents`, if not the memo's
+    other_cents: NotRequired[int]
+    other_share_cents: NotRequired[int]
+    paid_cents: NotRequired[int | None]
+    share: NotRequired[str | None]
+    share_basis: NotRequired[ShareBasis | None]
+    steps: NotRequired[list[Step]]
+    reverses: NotRequired[int]
 
 
 class ExcludedLine(TypedDict):
@@ -43,6 +52,16 @@ class ExcludedLine(TypedDict):
     exclusions: list[LineExclusion]
     quote: str | None
     reviewed_as: FindingClass | None  # the finding, if a reviewer recoded it
+    limits_passed: NotRequired[list[PassedLimit]]
+
+
+class KeptOutLine(TypedDict):
+    """A claim that waits for an answer, under holds by line. Nothing is claimed for it."""
+
+    index: int
+    claim: str
+    questions: list[QuestionReason]  # none if it only waits with another line of its claim
+    why: str
 
 
 class MemoMessage(TypedDict):
@@ -78,6 +97,7 @@ class MemoMessage(TypedDict):
     agreement: Terms | None
     schedule: list[MemoLine]
     exclusions: list[ExcludedLine]
+    kept_out: NotRequired[list[KeptOutLine]]
     citation: Citation | None
     credits: list[PriorCredit]
     warnings: NotRequired[list[Caution]]

@@ -1,6 +1,7 @@
 """What an earlier release's decision lacks, and what a later one's has that this release does not know."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any, get_args
 
 from typing_extensions import is_typeddict
@@ -17,6 +18,9 @@ _KNOWN_FIELDS = frozenset(
     [name for shape in vars(messages).values() if is_typeddict(shape) for name in shape.__annotations__]
     + [*keys_within(ClaimLine), *keys_within(Agreement)]
 )
+_WORKINGS = frozenset(["paid_cents", "other_share_cents", "share", "share_basis", "steps", "limits_passed"])
+_TERMS = frozenset(keys_within(Agreement)) - messages.Terms.__annotations__.keys()
+_PRICING = _WORKINGS | _TERMS | frozenset(keys_within(ClaimLine))
 _KNOWN_WORDS = frozenset(get_args(Exclusion) + get_args(QuestionReason))
 
 
@@ -39,9 +43,15 @@ def unknown_words(decision: Decision) -> set[str]:
 
 
 def as_old_as(expected: Decision, found: Decision) -> Decision:
-    """Without the added fields that `found` does not have."""
-    trimmed: Decision = _trim(expected, found, first_fields(expected))
+    """Without the added fields that `found` does not have. One that shows any workings must show them all."""
+    kept = _PRICING if shows_terms(found) else frozenset()
+    trimmed: Decision = _trim(expected, found, first_fields(expected), kept)
     return trimmed
+
+
+def shows_terms(decision: Decision) -> bool:
+    has_workings = any(not _WORKINGS.isdisjoint(line) for line in decision["lines"])
+    return has_workings or not _TERMS.isdisjoint(decision["agreement"] or ())
 
 
 def _words(decision: Decision) -> Iterator[str]:
@@ -50,13 +60,13 @@ def _words(decision: Decision) -> Iterator[str]:
     yield from (question["reason"] for question in decision["open_questions"])
 
 
-def _trim(expected: Any, found: Any, first: Any) -> Any:
+def _trim(expected: Any, found: Any, first: Any, kept: frozenset[str]) -> Any:
     if isinstance(expected, dict) and isinstance(found, dict):
         return {
-            name: _trim(value, found.get(name), first[name]) if name in first else value
+            name: _trim(value, found.get(name), first[name], kept) if name in first else value
             for name, value in expected.items()
-            if name in first or name in found
+            if name in first or name in found or name in kept
         }
     if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
-        return list(map(_trim, expected, found, first))
+        return list(map(_trim, expected, found, first, repeat(kept)))
     return expected

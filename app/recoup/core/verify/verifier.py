@@ -20,7 +20,7 @@ from recoup.core.rules.rulings import rulings_of
 from recoup.core.verify.declared import declared_arrival, declared_circumstances, declared_reviews
 from recoup.core.verify.differences import Difference, differences
 from recoup.core.verify.lineage import Finding, check_chain, check_drafts
-from recoup.core.verify.other_releases import as_old_as, known_part, unknown_words
+from recoup.core.verify.other_releases import as_old_as, known_part, shows_terms, unknown_words
 
 
 class Source(NamedTuple):
@@ -85,7 +85,8 @@ class Verifier:
         rulings = rulings_of(declared_reviews(decision), packet.lines, source.sha256)
         figure = compute_figure(packet, policy, rulings, declared_arrival(decision))
         expected = answer(packet, source.sha256, figure, around, policy)
-        found = _no_bolder(expected, decision) if unknown_words(decision) else _compare(expected, decision)
+        is_later = unknown_words(decision)
+        found = _no_bolder(expected, decision, policy) if is_later else _compare(expected, decision)
         named = {difference.field for difference in found}
         return found + [each for each in _misquotes(decision, source) if each.field not in named]
 
@@ -114,6 +115,8 @@ class Verifier:
     def _gaps(self, decision: Decision, is_current: bool, versions: set[int]) -> list[str]:
         withdrawn = decision["withdrawn"]
         around = declared_circumstances(decision)
+        source = self._sources.get(decision["packet_sha256"])
+        terms = source.content.agreement if source and isinstance(source.content, Packet) else None
         applies = {
             "register": not withdrawn and self._register is None,
             "earlier_register": not withdrawn and self._register is not None and not is_current,
@@ -121,6 +124,7 @@ class Verifier:
             "reviews": decision["reviews"],
             "unknown_fields": known_part(decision)[1],
             "unknown_rules": unknown_words(decision),
+            "no_workings": terms and terms.has_options and not shows_terms(decision),
             "other_packets": around.rivals or around.dropped,
             "earlier_version": decision["version"] > 1 and decision["version"] - 1 not in versions,
             "withdrawn_packet": withdrawn and decision["part"] and not self._submissions(decision),
@@ -146,7 +150,7 @@ def _compare(expected: Decision, decision: Decision) -> list[Difference]:
     return sorted(differences(expected, known), key=lambda each: each.field == "decision_id")
 
 
-def _no_bolder(expected: Decision, decision: Decision) -> list[Difference]:
+def _no_bolder(expected: Decision, decision: Decision, policy: Policy) -> list[Difference]:
     """A rule that this release lacks may hold a packet or exclude a line. It may never add to the money."""
     allowed = {line["index"]: line["recoverable_cents"] for line in expected["lines"]}
     lines_cents = sum(line["recoverable_cents"] for line in decision["lines"])
@@ -160,7 +164,11 @@ def _no_bolder(expected: Decision, decision: Decision) -> list[Difference]:
         if line["counted"] or line["recoverable_cents"]:
             found += differences(allowed.get(at), line["recoverable_cents"], f"lines[{at}].recoverable_cents")
     if decision["memo"] == "DRAFT":
-        found += differences([], decision["open_questions"], "open_questions")
+        kept_out = {
+            line["index"] for line in decision["lines"] if policy.holds == "line" and not line["counted"]
+        }
+        holding = [each for each in decision["open_questions"] if each["line"] not in kept_out]
+        found += differences([], holding, "open_questions")
         found += differences(expected["memo"], "DRAFT", "memo")
     return found
 

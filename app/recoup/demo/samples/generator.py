@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from recoup.core.domain.vocabulary import RegisterState
 from recoup.core.rules.register import RegisterRow
+from recoup.demo.samples.agreements import AGREEMENTS
 from recoup.demo.samples.sketch import PERIOD, Line, Sketch
 
 Twist = Callable[[Sketch], None]
@@ -44,7 +45,10 @@ def make_samples(seed: int = 2026) -> Samples:
     register = [RegisterRow(supplier, "active") for supplier in _SUPPLIERS]
     register += [row for sketch in sketches if (row := sketch.register_row)]
     packets = [random.choice([sketch.as_text, sketch.as_json])() for sketch in sketches]
-    cut_off = _sound_packet(random, len(twists) + 1).as_text().partition(b"PRIOR RECOVERY")[0]
+    for agree in AGREEMENTS:
+        agree(sketch := _sound_packet(random, len(packets) + 1))
+        packets.append(sketch.as_json())
+    cut_off = _sound_packet(random, len(packets) + 1).as_text().partition(b"PRIOR RECOVERY")[0]
     return Samples(register, packets, cut_off)
 
 

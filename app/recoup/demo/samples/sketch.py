@@ -1,6 +1,6 @@
 """A packet being made up, and its two written forms."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date
 
 import orjson
@@ -21,6 +21,7 @@ class Line:
     labour_cents: int
     notified_date: date | None
     finding: str
+    facts: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Sketch:
     labour_recoverable: bool = True
     credit_cents: int = 0
     part_state: RegisterState | None = None
+    terms: dict[str, object] = field(default_factory=dict)  # beyond a flat share; written only in JSON
 
     @property
     def register_row(self) -> RegisterRow | None:
@@ -56,8 +58,9 @@ class Sketch:
                 "labour_recoverable": self.labour_recoverable,
                 "notice_window_days": self.notice_window_days,
                 "covered_parts": [self.part],
+                **self.terms,
             },
-            "lines": self.lines,
+            "lines": [_with_facts(line) for line in self.lines],
             "credits": [{"reference": "CRN-1", "cents": self.credit_cents}] if self.credit_cents else [],
             "notes": [self.note],
         }
@@ -90,6 +93,12 @@ class Sketch:
         }
         body = ["\n  ".join([title, *rows]) for title, rows in panels.items()]
         return "\n\n".join([f"SUPPLIER WARRANTY RECOVERY PACKET    {self.packet_id}", *body, ""]).encode()
+
+
+def _with_facts(line: Line) -> dict[str, object]:
+    fields = asdict(line)
+    facts = fields.pop("facts")
+    return {**fields, **facts}
 
 
 def _fact(label: str, value: str) -> str:
