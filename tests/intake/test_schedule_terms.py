@@ -90,7 +90,7 @@ def test_a_claims_column_that_could_change_the_money_holds_only_the_packets_that
 
 
 @each_column(
-    """Deductible=50.00; Cap=5000; Annual cap=$500; Recall share=50%; Min months=3;
+    """Deductible=50.00; Cap=5000; Annual cap=$500; Recall share=50%; Min months=3; Handling ($)=25;
     Foo=12; Freight included=yes; Towing covered=no; Status=Terminated;
     Termination Date=2026-03-31; Exclusions=corrosion; Remarks=capped at 500 per claim;
     Notes=parts only after March; Comment=first 36 months; Description=60% less a fee; Active=N;

@@ -56,11 +56,11 @@ def cases(table):
 
 
 UNREAD = [
-    (agreed, ["Deductible  $ 50.00 a claim", "Cap (per claim): 250", "Max months  36", "Dealer codes  yes"]),
-    (agreed, ["Claim types  warranty", "Notice from  paid date", "Termination date  2026-05-31", "Tier  B"]),
+    (agreed, ["Deductible  $ 50.00 a claim", "Cap (per year): 250", "Min months  3", "Dealer audit  yes"]),
+    (agreed, ["Termination date  2026-05-31", "Tier  B"]),
     (agreed, ["Status  terminated in May", "Note  first $50 of a claim is ours", "Labour rate  95 an hour"]),
-    (agreed, ["A deductible of fifty applies.", "Deductible $ 50.00", "Handling 15", "Year 2 share  40"]),
-    (agreed, ["      Excess   50", "Signed on  2025-01-01, share 40% from June", "Distance unit  km"]),
+    (agreed, ["A deductible of fifty applies.", "Deductible $ 50.00", "Markup 15", "Year 2 share  40"]),
+    (agreed, ["      Excess   50", "Signed on  2025-01-01, share 40% from June"]),
     (agreed, ["      from 2026-07-01", "      04421-C built after June", "      less $ 50.00"]),
     (fact, ["Deductible  50", "Already recovered  ninety", "Amounts in  EUR", "Units  thousands", "Rev  2"]),
     (fact, ["Claim type  goodwill", "Status  rejected", "Labour recoverable  NO", "Prior credits  attached"]),

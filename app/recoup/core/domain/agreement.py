@@ -58,7 +58,7 @@ class TechnicalFactor(NamedTuple):
     default_pct: Annotated[
         Decimal | None,
         Kind.PERCENT,
-        Called("Default factor", "default, default technical factor, default TF, fallback factor"),
+        Called("Default factor", "default technical factor, default TF, fallback factor"),
     ] = None
 
 
@@ -97,7 +97,7 @@ class Agreement(NamedTuple):
         Kind.MONTHS,
         Called(
             "Months limit",
-            "warranty months, warranty years, warranty period, warranty term, months, month limit, max "
+            "warranty months, warranty years, warranty period, warranty term, month limit, max "
             "years, max months in service, months in service, max age, coverage months",
         ),
     ] = None

@@ -113,9 +113,9 @@ class Credit(NamedTuple):
 class Sample(NamedTuple):
     """The teardowns behind a technical factor. With no `quarter`, such as 2026Q2, it is for every line."""
 
-    analysed: Annotated[int, Kind.COUNT]
-    supplier_defect: Annotated[int, Kind.COUNT]
-    no_fault_found: Annotated[int, Kind.COUNT] = 0
+    analysed: Annotated[int, Kind.COUNT, Called("Analysed", "parts analysed, teardowns")]
+    supplier_defect: Annotated[int, Kind.COUNT, Called("Supplier defect", "supplier defects, defects")]
+    no_fault_found: Annotated[int, Kind.COUNT, Called("No fault found", "NTF, NFF")] = 0
     quarter: Annotated[str | None, Kind.NAME] = None
 
 
@@ -147,7 +147,7 @@ class Packet(NamedTuple):
     commodity: Annotated[str | None, Kind.NAME] = None
     oddities: tuple[Oddity, ...] = ()
     unread_terms: tuple[str, ...] = ()  # phrases for what could change the money and was not applied
-    sample: Annotated[tuple[Sample, ...], Kind.GROUPS] = ()
+    sample: Annotated[tuple[Sample, ...], Kind.GROUPS, Called("Sample", "teardown sample")] = ()
 
 
 class Withdrawal(NamedTuple):

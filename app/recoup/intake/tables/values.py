@@ -67,7 +67,7 @@ def written_in(record: Record) -> Iterator[tuple[int, Written]]:
         if type(cell) is Number and option and option.field.kind in (Kind.QUANTITY, Kind.MONTHS):
             heading = " ".join([heading, *re.findall('"([^"]*)"', cell.pattern)])
         if option:
-            yield at, Written(option, heading, cell, type(cell) is Number)
+            yield at, Written(option, heading, cell, is_number=type(cell) is Number)
 
 
 def _sound(cell: str, field: str) -> str:

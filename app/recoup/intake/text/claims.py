@@ -6,12 +6,15 @@ from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
+from recoup.core.domain.packet import ClaimLine
 from recoup.core.errors import Refusal
 from recoup.intake.text.layout import CLAIMS, SAYS_NONE, Panel, Row
 from recoup.intake.text.wording import has_amount
 from recoup.intake.values.amounts import Amount, is_amount_mark, parse_amount, require_amount
 from recoup.intake.values.dates import DATE_PATTERN, is_no_date, read_date
 from recoup.intake.values.fields import DASHES, at_line, check_row_count, shown
+from recoup.intake.values.options import option_called, options
+from recoup.intake.values.typed import Written
 
 
 class ClaimCells(NamedTuple):
@@ -23,10 +26,12 @@ class ClaimCells(NamedTuple):
     notified_date: str | None
     finding: str
     row: Row
+    facts: tuple[Written, ...] = ()  # from the rows under it
 
 
 _COLUMNS = "claim, repair date, part, parts, labour, notified date, finding"
 _MAX_HEAD_CHARS = 1_000  # everything before the finding
+_MAX_FACTS_CHARS = 4_000
 _MAX_HEAD_WORDS = 20  # from the part to the notice date
 _MAX_AMOUNT_WORDS = 7
 
@@ -44,6 +49,7 @@ _WIDE_GAP = re.compile(r"\s\s|\t")
 _CELL = re.compile(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
 _ANOTHER_CELL = re.compile(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
 _ENDS_IN_DECIMALS = re.compile(r"[.,][0-9]{1,2}$")
+_FACT_LABEL = re.compile(r"(?:^|[;,|] *|  +|\t)([^\W\d_](?:[^\s:;,|]| (?! )){0,40}+):")
 _ANOTHER_ROW = re.compile(
     rf"[.,][0-9]{{2}}[^0-9]{{1,40}}+[0-9][0-9.,]{{2,20}}+\S{{0,2}}+\s++(?:[0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.]|(?:{_NO_NOTICE})\s\s)"
 )
@@ -51,13 +57,36 @@ _ANOTHER_ROW = re.compile(
 
 def read_claim_panel(panel: Panel) -> list[ClaimCells]:
     rows = panel.rows
-    check_row_count(len(rows), "claim lines")
+    check_row_count(sum(not _states_facts(row) for row in rows), "claim lines")
     if not rows:
         cause = f"the {CLAIMS} panel is empty; add its lines, or write 'none'"
         raise Refusal("missing_field", cause, panel.line)
     if len(rows) == 1 and SAYS_NONE.match(rows[0].text) and not has_amount(rows[0].text[:_MAX_HEAD_CHARS]):
         return []
-    return [_read_row(row) for row in rows]
+    claims: list[ClaimCells] = []
+    for row in rows:
+        if claims and _states_facts(row):
+            claims[-1] = claims[-1]._replace(facts=(*claims[-1].facts, *_facts(row)))
+        else:
+            claims.append(_read_row(row))
+    return claims
+
+
+def _states_facts(row: Row) -> bool:
+    label = _FACT_LABEL.match(row.text)
+    return bool(label and option_called(label[1], options(ClaimLine)))
+
+
+def _facts(row: Row) -> Iterator[Written]:
+    """From `label: value; label: value`."""
+    if len(row.text) > _MAX_FACTS_CHARS:
+        raise Refusal("too_large", "this row of facts is too long; shorten it", row.line)
+    _, *pieces = _FACT_LABEL.split(row.text)
+    for label, value in zip(pieces[::2], pieces[1::2], strict=True):
+        if not (option := option_called(label, options(ClaimLine))):
+            known = ", ".join(each.field.called.label.lower() for each in options(ClaimLine))
+            raise Refusal("invalid_field", f"a claim has no fact {shown(label)}; use {known}", row.line)
+        yield Written(option, label, value.strip(" \t;,|"), row.line)
 
 
 def _read_row(row: Row) -> ClaimCells:

@@ -5,12 +5,17 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import NamedTuple, TypeVar
 
+from recoup.core.domain.agreement import Agreement
+from recoup.core.domain.kinds import Kind
+from recoup.core.domain.packet import Packet
 from recoup.core.errors import Refusal
 from recoup.core.text_cache import remembered
 from recoup.intake.text.layout import AGREEMENT, FACTS, Panel, Row
 from recoup.intake.text.wording import describes, names_a_term, states_a_term
 from recoup.intake.values.dates import DATE_PATTERN
 from recoup.intake.values.fields import DASHES, at_line, read_name, shown
+from recoup.intake.values.options import Option, option_called, options
+from recoup.intake.values.typed import Written
 
 T = TypeVar("T")
 
@@ -39,11 +44,14 @@ _LABELS = {
     panel: {spelling.lower(): spellings[0] for spellings in labels for spelling in spellings}
     for panel, labels in _SPELLINGS.items()
 }
+SAMPLE = tuple(each for each in options(Packet) if each.name == "sample")
+_OPTIONS = {FACTS: SAMPLE, AGREEMENT: options(Agreement) + SAMPLE}
 _NAMES = ("Supplier", "Commodity family", "Part number in scope", "Packet reference")
 _FREE_TEXT = ("Claim period", "Agreement reference")
 _MAX_ROWS = 1_000
 _LABEL_END = re.compile(r":|\t|  |\.\.\.")
 _LABEL = re.compile(r"[^\W\d_][^\d]{0,79}")
+_PLAIN_VALUE = re.compile(r"[^A-Za-z].*|\S+(?: date)?|\S+ replaces .*|.*,.*")  # and not the rest of a label
 _RANGE = re.compile(
     rf"(?:from )?({DATE_PATTERN})(?: (?:to|through|until) | ?(?:[{DASHES}]|\.\.) ?)"
     rf"({DATE_PATTERN})(?: inclusive)?",
@@ -73,6 +81,7 @@ class Terms:
     def __init__(self, name: str, panel: Panel) -> None:
         self.panel_name, self._line, self._labels = name, panel.line, _LABELS[name]
         self.found: dict[str, Term] = {}
+        self.optional_terms: list[Written] = []
         self.others: list[Other] = []
         self.free_text: list[str] = []  # what a known label's value took in with no check of its own
         if len(panel.rows) > _MAX_ROWS:
@@ -117,11 +126,20 @@ class Terms:
         """However far it is indented."""
         label, value = self._split(text)
         is_under_a_heading = above.isupper() and not _LABEL_END.search(above.rstrip(":"))
-        return label in self._labels or bool(value and (is_under_a_heading or names_a_term(label)))
+        is_a_term = is_under_a_heading or names_a_term(label) or self._option(label)
+        return label in self._labels or bool(value and is_a_term)
+
+    def _option(self, label: str) -> Option | None:
+        return option_called(label, _OPTIONS[self.panel_name])
 
     def _add(self, row: Row, wrapped: list[str]) -> None:
         written, value = self._split(row.text)
         label = self._labels.get(written)
+        if label is None and (option := self._option(written)):
+            joint = ", " if option.field.kind in (Kind.NAMES, Kind.GROUP) or option in SAMPLE else " "
+            text = joint.join(each.rstrip(",;") for each in (value, *wrapped) if each)
+            self.optional_terms.append(Written(option, row.text[: len(written)], text, row.line))
+            return
         if label is None:
             self._add_other(row, written if value else "", wrapped)
             return
@@ -145,8 +163,9 @@ class Terms:
             return text[: gap.start()].rstrip().lower(), text[gap.start() :].lstrip(":. \t")
         words = text.split(" ", 4)  # the columns were squeezed to single spaces
         for count in range(4, 0, -1):
-            if (written := " ".join(words[:count]).lower()) in self._labels:
-                return written, " ".join(words[count:])
+            written, value = " ".join(words[:count]).lower(), " ".join(words[count:])
+            if written in self._labels or (self._option(written) and _PLAIN_VALUE.fullmatch(value)):
+                return written, value
         return "", ""
 
     def _add_other(self, row: Row, label: str, wrapped: list[str]) -> None:

@@ -1,6 +1,7 @@
 """A declared shape's optional fields as columns and labels, flattened and under what people type."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ _SAME_WORDS = {
     "percentage": "pct",
     "percent": "pct",
     "%": "pct",
+    "#": "no",
     "hrs": "hours",
     "'s": "",
     "’s": "",
@@ -65,6 +67,8 @@ def option_called(heading: str, among: tuple[Option, ...]) -> Option | None:
     """By the whole heading, or else by what is left without its unit."""
     heading = heading[:_MAX_HEADING_CHARS]
     whole = _spelling(heading)
+    if any(unicodedata.category(each) == "Sc" for each in heading):  # `Handling ($)` is no percentage
+        among = tuple(each for each in among if each.field.kind in MONEY)
     return next((each for each in among if whole in each.spellings), None) or next(
         (each for each in among if _less_unit(heading, each.field.kind) in each.spellings), None
     )

@@ -19,7 +19,7 @@ from recoup.intake.values.options import Option, option_called, option_of
 
 _MAX_CHARS = 100_000
 _BLANK = re.compile(rf"[{DASHES}\s]*|n/?a|n\.a\.|none|null|not applicable")
-_NO_LIMIT = re.compile(r"no|unlimited|uncapped|no (?:limit|cap|max(?:imum)?)|any|all")
+_NO_LIMIT = re.compile(r"no|unlimited|uncapped|no (?:limit|cap|max(?:imum)?)")
 _MEASURE = re.compile(
     r"(?:(?:up to|max\.?|maximum|at most) )?([-+.,0-9](?:[0-9.,'’]| (?=[0-9]))*+) ?(.*?)\.?"
 )
@@ -42,6 +42,7 @@ class Written(NamedTuple):
     option: Option
     heading: str  # or label, which may give the unit
     text: str
+    line: int | None = None  # of a text packet
     is_number: bool = False  # a workbook's, so a point in it marks decimals
 
 
@@ -62,11 +63,13 @@ def read_options(shape: Any, cells: Iterable[Written], style: Style) -> dict[str
     for written in (each for each in cells if not is_blank(each)):
         for key, value in _entries(shape, written, style):
             earlier, first = found.setdefault(key, (value, written))
-            if earlier != value:
+            if written.option.field.kind is Kind.GROUPS:
+                found[key] = tuple(dict.fromkeys(earlier + value)), first
+            elif earlier != value:
                 both = " and ".join(
                     f"{shown(each.heading)} ({shown(each.text)})" for each in (first, written)
                 )
-                raise Refusal("invalid_field", f"{both} disagree on {key[1]}; keep one")
+                raise Refusal("invalid_field", f"{both} disagree on {key[1]}; keep one", written.line)
     values = {name: value for (group, name), (value, _) in found.items() if group is None}
     for field in declared(shape):
         if field.kind is Kind.GROUP:
@@ -99,7 +102,7 @@ def read_value(written: Written, style: Style) -> Any:
             raise Refusal("too_large", "it is too long; shorten it")
         return _READERS[written.option.field.kind](written, style)
     except Refusal as refusal:
-        raise Refusal(refusal.reason, f"{shown(written.heading)}: {refusal.cause}") from None
+        raise Refusal(refusal.reason, f"{shown(written.heading)}: {refusal.cause}", written.line) from None
 
 
 def _entries(shape: Any, written: Written, style: Style) -> Iterator[tuple[tuple[str | None, str], Any]]:
