@@ -10,7 +10,8 @@ import click
 import orjson
 
 from recoup.cli import views
-from recoup.cli.inputs import Inputs, input_options, notify, read_sources, readable
+from recoup.cli.compare import show_comparison
+from recoup.cli.inputs import Inputs, input_options, notify, read_sources, read_under_each, readable
 from recoup.cli.workings import show_workings
 from recoup.core.domain.messages import Decision
 from recoup.core.domain.names import fold
@@ -23,6 +24,7 @@ from recoup.export.destination import check_destination, save
 from recoup.intake.events import parse
 from recoup.intake.files import Source
 from recoup.intake.register import read_register_file
+from recoup.intake.tables.comparison import compare
 from recoup.model.costing.plan import Run, load_plan, require_match, strong_packets
 from recoup.model.costing.setup import load_setup
 from recoup.model.pipeline import Pipeline
@@ -40,6 +42,11 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option("--export", type=_FILE, help="Also write decisions, schedule and totals to .xlsx or .csv.")
 @click.option("--plan", type=_FILE, help="Run only if all is as `recoup quote --save-plan` saved it.")
 @click.option("--strong", multiple=True, metavar="ID", help="With --plan: a packet for the strong model.")
+@click.option(
+    "--compare-agreements",
+    type=click.Path(path_type=Path, exists=True, dir_okay=False),
+    help="Price a schedule under these terms too, and show the difference by supplier and term.",
+)
 def command(
     inputs: Inputs,
     register: Path | None,
@@ -48,11 +55,22 @@ def command(
     export: Path | None,
     plan: Path | None,
     strong: tuple[str, ...],
+    compare_agreements: Path | None,
 ) -> None:
     """Decide the packets and schedules in these files or folders, with no broker. `-` is standard input."""
     if strong and not plan:
         raise click.UsageError("--strong needs --plan FILE, from `recoup quote --save-plan FILE`")
     settings = load_settings()
+    if compare_agreements:
+        if not inputs.agreements or export or plan or inputs.preview:
+            raise click.UsageError(
+                "--compare-agreements needs --agreements FILE, and no --export, --plan or --preview"
+            )
+        rulebook = load_policy(policy or settings.policy)
+        files = inputs.agreements, compare_agreements
+        current, compared = read_under_each(inputs, files, (register, policy), rulebook)
+        show_comparison(compare(current, compared, rulebook), as_json)
+        return
     if export:
         given = (*inputs.paths, *inputs, register, plan, policy or settings.policy)
         check_destination(export, [each for each in given if isinstance(each, Path)])

@@ -1,7 +1,7 @@
 """What the commands that read packets share: their input options, and the sources those give."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
@@ -17,6 +17,7 @@ from recoup.core.rules.policy import Policy
 from recoup.intake.files import Source, find_files, in_code_page, read_each, read_files, split_packets
 from recoup.intake.tables.detection import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_schedule
 from recoup.intake.tables.faults import BadRows
+from recoup.intake.tables.grouping import Group
 from recoup.intake.tables.options import BadOption, File, Options
 from recoup.intake.tables.preview import Preview
 from recoup.intake.tables.reader import RefusedFile, ScheduleReader, read_claims_table
@@ -112,6 +113,28 @@ def read_sources(
     if inputs.preview:
         _preview(found, reader, inputs.options.encoding)
     return _sources(found, reader, inputs.options.encoding, lambda preview: _notify(preview["notices"]))
+
+
+def read_under_each(
+    inputs: Inputs, agreements: Sequence[Path], besides: Iterable[Path | None], policy: Policy
+) -> Iterator[list[Group]]:
+    """The schedules' packets under each agreements file. Any refusal exits, as it would skew a total."""
+    schedules = []
+    for saved in read_files(_without(inputs, [*besides, *agreements, inputs.credits])):
+        file = in_code_page(saved, inputs.options.encoding, notify)
+        if file.refusal or not is_schedule(file):
+            cause = "this is not a claims schedule, so it cannot be priced under other agreements"
+            _stop(file, file.refusal or Refusal("not_a_packet", cause))
+        schedules.append(File(file.name, file.data))
+    for path in agreements:
+        reader, groups = _open_reader(inputs, path, policy), []
+        for result in reader.read_together(schedules):
+            if isinstance(result, RefusedFile):
+                notify(f"under {path}:")
+                _stop(result.source, result.refusal)
+            groups += result.groups
+        _notify(reader.closing_notices())
+        yield groups
 
 
 def readable(

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Packet, Sample
+from recoup.core.domain.packet import Sample
 from recoup.core.rules.claim_totals import total_claims
 from recoup.core.rules.figure import compute_figure
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.shares import quarter_of, sampled_as, samples_of
 from recoup.core.rules.working import ClaimKey, Working
 from recoup.intake.tables.claims import Claim
-from recoup.intake.tables.grouping import Group
+from recoup.intake.tables.grouping import Group, latest
 
 
 class _Priced(NamedTuple):
@@ -32,7 +32,7 @@ def settle_across(groups: Sequence[Group], claims: Iterable[Claim], policy: Poli
 def _settle_samples(groups: list[Group], policy: Policy) -> None:
     sampled: dict[Hashable, list[Working]] = defaultdict(list)
     homes: dict[tuple[Hashable, ClaimKey], Group] = {}  # a teardown in two packets is one teardown
-    for group in _latest(groups):
+    for group in latest(groups):
         agreement = _agreement_of(group)
         for _, _, working in _priced(group, policy):
             if sampled_as(working) and homes.setdefault((agreement, working.key), group) is group:
@@ -46,7 +46,7 @@ def _settle_samples(groups: list[Group], policy: Policy) -> None:
 
 def _settle_caps(groups: list[Group], order: Mapping[Claim, int], policy: Policy) -> None:
     by_claim: dict[Hashable, list[_Priced]] = defaultdict(list)
-    for group in _latest(groups):
+    for group in latest(groups):
         for each in _priced(group, policy):
             by_claim[_agreement_of(group), group.currency, each.working.key[0]].append(each)
     for lines in by_claim.values():
@@ -74,19 +74,11 @@ def _share_cap(lines: list[_Priced]) -> None:
         own_cents[group] += max(left_cents[working.index], 0)
 
 
-def _latest(groups: list[Group]) -> Iterable[Group]:
-    """A packet in a later file replaces the one with its id."""
-    return {(fold(group.supplier), fold(group.packet_id)): group for group in groups}.values()
-
-
 def _agreement_of(group: Group) -> Hashable:
     terms = group.cover and group.cover.terms
     return fold(group.supplier), fold(terms.reference) if terms and terms.reference else terms
 
 
 def _priced(group: Group, policy: Policy) -> list[_Priced]:
-    lines = tuple(claim.line for claim in group.claims)
-    names = group.supplier, group.packet_id, group.part, group.currency
-    packet = Packet(*names, group.period, group.agreement, lines, (), sample=group.sample)
-    workings = compute_figure(packet, policy).workings
+    workings = compute_figure(group.packet, policy).workings
     return [_Priced(group, *each) for each in zip(group.claims, workings, strict=True)]

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import lru_cache
@@ -14,7 +14,7 @@ import orjson
 
 from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.names import fold
-from recoup.core.domain.packet import Credit, Period, Sample
+from recoup.core.domain.packet import Credit, Packet, Period, Sample
 from recoup.intake.tables.agreements import Cover, describe, nearest
 from recoup.intake.tables.claims import Claim, Note
 from recoup.intake.tables.faults import Faults
@@ -53,6 +53,12 @@ class Group:
         return self.cover.terms_in(self.currency)._replace(covered_parts=tuple(covered))
 
     @property
+    def packet(self) -> Packet:
+        """For pricing its lines."""
+        names, lines = (self.supplier, self.packet_id, self.part), tuple(claim.line for claim in self.claims)
+        return Packet(*names, self.currency, self.period, self.agreement, lines, (), sample=self.sample)
+
+    @property
     def supplier(self) -> str:
         return self.claims[0].supplier.name
 
@@ -79,6 +85,11 @@ def group_claims(claims: list[Claim], faults: Faults) -> list[Group]:
             text = f"No agreement of {group.supplier} in the agreements file covers part {group.part}."
             group.notes.append(Note("no_agreement", text))
     return groups
+
+
+def latest(groups: Iterable[Group]) -> list[Group]:
+    """A packet in a later file replaces the one with its id."""
+    return list({(fold(group.supplier), fold(group.packet_id)): group for group in groups}.values())
 
 
 def _leader(claim: Claim) -> Claim:

@@ -119,7 +119,7 @@ def _write(group: Group, lines: list[_Line], revision: int) -> bytes:
         "lines": [orjson.Fragment(line.json) for line in lines],
         "credits": [credit._asdict() for credit in group.credits],
         "reader_warnings": warnings,
-    } | _stated(unread_terms=phrases(_unread(group)), sample=published(group.sample))
+    } | _stated(unread_terms=phrases(unread_in(group)), sample=published(group.sample))
     return bytes(memoryview(orjson.dumps(packet)))
 
 
@@ -128,7 +128,7 @@ def _stated(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _unread(group: Group) -> set[Unread]:
+def unread_in(group: Group) -> set[Unread]:
     """With the terms of every agreement row that covers a repair."""
     covers = {claim.line.part: claim.covers for claim in group.claims}.values()
     agreed = (

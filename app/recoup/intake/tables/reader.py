@@ -32,6 +32,7 @@ from recoup.intake.values.amounts import Cents
 class Schedule(NamedTuple):
     preview: Preview
     sources: list[Source]
+    groups: list[Group]
 
 
 class RefusedFile(Exception):
@@ -157,7 +158,9 @@ class ScheduleReader:
         ]
         faults.raise_any()
         sources = [Source(reading.name, packet) for packets in packed for packet in packets or ()]
-        return Schedule(preview(reading.table, reading.values, groups, len(sources), reading.totals), sources)
+        return Schedule(
+            preview(reading.table, reading.values, groups, len(sources), reading.totals), sources, groups
+        )
 
 
 def _summand(claim: Claim) -> Summand:
