@@ -35,7 +35,12 @@ _LATER_OF_A_LINE = (
 )
 # These go last in either format, so that a new one moves no other column.
 LATER_COLUMNS = ("terms", "term", "label", "lines", "taken_off", "step", *_LATER_OF_A_LINE)
-_LABELS = {"share": "the OEM's own share", "rate": "exchange rate", "labour_recoverable": "parts only"}
+_LABELS = {
+    "share": "the OEM's own share",
+    "rate": "exchange rate",
+    "labour_recoverable": "parts only",
+    "other_recoverable": "other costs left out",
+}
 
 
 class Table(NamedTuple):
