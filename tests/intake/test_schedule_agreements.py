@@ -263,6 +263,13 @@ def test_a_row_in_its_own_currency_is_converted_at_its_rate():
     assert "is in USD already" in refused(contradiction, agreements({"handling_pct": "10"}))
 
 
+def test_a_foreign_row_under_no_agreement_does_not_refuse_the_schedule():
+    foreign = {"packet_id": "P", "part": "OTHER", "currency": "EUR", "FX rate": "1.1"}
+    [decision] = decided(claims(foreign, {"packet_id": "P", "currency": "USD"}))
+    assert (decision["currency"], decision["recoverable_cents"]) == ("USD", WORTH)
+    assert decision["lines"][0]["exclusions"] == ["outside_agreement"]
+
+
 def test_an_hourly_rate_is_not_taken_for_an_exchange_rate():
     assert "never added" in refused(claims({"currency": "EUR", "Hours": "2", "Rate": "50"}))
     assert unread(claims({"currency": "EUR", "Rate": "50"}, {"currency": "USD", "Rate": "60"})) == [

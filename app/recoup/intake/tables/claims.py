@@ -60,6 +60,7 @@ class Claim:
     marks: Marks
     is_negated: bool  # by another column
     original_claim: str | None
+    has_rates: bool = False  # its sheet does, so it may differ in currency from its packet
     charge: "Claim | None" = None  # that it reverses
     notes: tuple[Note, ...] = ()
     unread: tuple[Unread, ...] = ()
@@ -191,6 +192,7 @@ class _Reader:
             is_negated,
             original,
         )
+        read.has_rates = self._facts.has_rates(record)
         _note_oddities(read, record, parts, labour)
         read.unread += tuple(self._extras.notes[record.header.sheet])
         for unread in self._unread(read, record, parts, facts.positions):

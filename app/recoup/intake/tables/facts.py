@@ -59,7 +59,8 @@ class FactReader:
             elif written.option.field.kind is Kind.CENTS and not is_blank(written):
                 with suppress(*[] if is_needed else [Refusal]):
                     _add_cost(facts, at, written, read_value(written, style), line, is_needed)
-        facts.values.update(read_options(ClaimLine, map(style.checked, needed.values()), style))
+        if needed:
+            facts.values.update(read_options(ClaimLine, map(style.checked, needed.values()), style))
         return Facts(facts.values, facts.positions | needed.keys())
 
     def _is_rate_needed(self, record: Record, line: ClaimLine, rate: Written, has_terms: bool) -> bool:
@@ -69,15 +70,15 @@ class FactReader:
 
     def _has_hourly_rate(self, record: Record) -> bool:
         """Whether a column called only `Rate` is what the row's hours were paid at."""
-        if not record.header.options.keys() >= {"rate", "labour_hours"}:
+        options = record.header.options
+        if not options.keys() >= {"rate", "labour_hours"} or not is_bare_rate(options["rate"][-1].heading):
             return False
         cells = {written.option.name: written for _, written in written_in(record)}
         style = RowStyle(self._values, record, "USD")
         with suppress(Refusal):
             rate, hours = (read_value(cells[name], style) for name in ("rate", "labour_hours"))
             paid = self._values.cents_in(record.cells.get("labour", ""), "USD") or 0
-            is_product: bool = rate != 1 and paid > 0 and abs(rate * hours * 100 - paid) <= 1
-            return is_product and is_bare_rate(cells["rate"].heading)
+            return bool(rate != 1 and paid > 0 and abs(rate * hours * 100 - paid) <= 1)
         return False
 
 

@@ -171,6 +171,10 @@ def _slug(name: str) -> str:
 
 
 def _check_one_currency(group: Group, faults: Faults) -> None:
+    currency = next((claim for claim in group.claims if claim.covers), group.claims[0]).currency
+    for claim in group.claims:
+        if claim.has_rates and not claim.covers and claim.currency != currency:  # no agreement gave it one
+            claim.line, claim.currency = claim.line._replace(currency=claim.currency), currency
     for claim in group.claims:
         if claim.currency != group.currency:
             cause = (
