@@ -245,6 +245,12 @@ def test_a_needed_fact_is_refused_or_asked_about_by_name():
         assert worths(claims({heading: "57936"}, {heading: "57937"}), terms) == [WORTH, 0]
 
 
+def test_the_dates_of_facts_settle_their_own_order():
+    rows = claims({"Paid date": "25/05/2026"}, {"Paid date": "01/06/2026"})
+    lines = lines_of(rows, agreements({"notice_from": "paid"}))
+    assert [line["paid_date"] for line in lines] == ["2026-05-25", "2026-06-01"]
+
+
 def test_other_costs_add_up_and_a_total_may_include_them():
     row = {"Sublet": "50.00", "Freight": "25.00", "Total": "1475.00"}
     assert figure(claims(row), agreements({"other_recoverable": "yes"})) == WORTH + 4500

@@ -12,6 +12,7 @@ from recoup.intake.tables.table import Record, Table
 from recoup.intake.tables.values import RowStyle, Values, written_in
 from recoup.intake.values.typed import Written, is_blank, read_options, read_value
 
+_ROWS_TRIED = 1_000  # to see what a column called Rate holds
 # The terms that need each fact. One that is not here is read under any optional term.
 _NEEDED_BY = {
     "cause": {"dealer_codes"},
@@ -35,7 +36,7 @@ class Facts(NamedTuple):
 class FactReader:
     def __init__(self, table: Table, values: Values) -> None:
         self._values = values
-        self._is_hourly = any(map(self._has_hourly_rate, table.records))
+        self._is_hourly = any(map(self._has_hourly_rate, table.records[:_ROWS_TRIED]))
 
     def has_rates(self, record: Record) -> bool:
         return "rate" in record.header.options and not self._is_hourly

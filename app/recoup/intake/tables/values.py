@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import cached_property
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -115,6 +116,7 @@ class Values:
         self, table: Table, options: Options, currencies: Iterable[str] = (), *, options_bind: bool
     ) -> None:
         """Unless the options bind, the table's own cells come first. The signs of `currencies` are read."""
+        self._records = table.records
         self.currency_of = StatedCurrency(table).of
         self._signs = CELL_SIGNS.union(map(own_sign, currencies))
         self._settle_dates(table, options.date_order, options_bind)
@@ -129,10 +131,13 @@ class Values:
         self.date_order = (date_order or own) if order_is_binding else (own or date_order)
         given = date_order is not None and self.date_order == date_order
         self._order_from = "--date-order" if given else shown(shown_by.get(own or "dmy", ""))
-        # Other columns of dates may be junk, so they settle nothing but themselves.
-        others = (each for record in table.records for _, each in written_in(record))
+
+    @cached_property
+    def _others_order(self) -> DateOrder | None:
+        """Other columns of dates may be junk, so they settle nothing but themselves."""
+        others = (each for record in self._records for _, each in written_in(record))
         days = {each.text for each in others if each.option.field.kind in (Kind.DAY, Kind.EVENT_DAY)}
-        self._others_order = settle_order(days)
+        return settle_order(days)
 
     def _settle_amounts(self, table: Table, given: Literal[".", ","] | None, binds: bool) -> None:
         records = chain(table.records, (total.record for total in table.totals))
