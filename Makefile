@@ -1,15 +1,20 @@
-# Each target does its own set-up. demo and test also need Java 17 or newer, and Maven; test needs Prometheus.
+# Each target does its own set-up. demo and test also need Java 17 or newer, and Maven; test needs Chromium and
+# Prometheus too. test-fast needs none of them.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo model test test-model chaos bench lint
+.PHONY: demo model test test-fast test-model chaos bench lint
 
 demo: $(INSTALLED)
 	@$(BIN)/recoup demo $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-fast: $(INSTALLED)
+	RUNS=$${RUNS:-100} $(BIN)/pytest --numprocesses 2 --dist loadfile \
+		-m "not (kafka or browser or prometheus or slow or cluster or real_model)" $(ARGS)
 
 chaos: $(INSTALLED)
 	CHAOS_PACKETS=20000 CHAOS_FAULTS=20 $(BIN)/pytest --capture=no -m "" tests/chaos $(ARGS)

@@ -1,10 +1,21 @@
+import gc
 import os
 import uuid
+from functools import cache
+from unittest.mock import patch
 
+import httpcore2
 import pytest
 
 from recoup.runtime.settings import Settings
 from tests.support.broker import running_broker
+
+# A module that imports one of these needs that program.
+_MARKERS_BY_HELPER = {
+    "chromium_page": "browser",
+    "promtool": "prometheus",
+    "running_prometheus": "prometheus",
+}
 
 
 def pytest_configure():
@@ -18,6 +29,13 @@ def _data_folder_for_shared_fixtures(tmp_path_factory):
     os.environ["RECOUP_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _certificates_loaded_once():
+    """Each model client would load the system's authorities again, which takes longer than most tests."""
+    with patch("httpcore2.default_ssl_context", cache(httpcore2.default_ssl_context)):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _own_data_folder(tmp_path_factory, monkeypatch):
     """So that no test writes to the developer's cache or ledger, or sees another test's."""
@@ -29,6 +47,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"broker", "private_broker"} & set(item.fixturenames):
             item.add_marker(pytest.mark.kafka)
+        for helper in _MARKERS_BY_HELPER.keys() & vars(item.module).keys():
+            item.add_marker(_MARKERS_BY_HELPER[helper])
+
+
+def pytest_collection_finish():
+    # Or the garbage collector keeps walking every module and collected test.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

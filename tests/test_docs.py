@@ -100,6 +100,7 @@ def test_the_readme_links_to_every_page():
 
 
 @pytest.mark.parametrize("name", ["commands", "evals", "evidence", "export", "schedules", "spend"])
+@pytest.mark.slow
 def test_the_examples_that_need_no_broker_or_model_run_as_written(name, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     lines = "".join(re.findall(r"(?s)```sh\n(.*?)```", page(name))).splitlines()

@@ -88,6 +88,7 @@ def test_the_signed_in_user_is_the_reviewer(proxied):
 
 
 @pytest.mark.parametrize(("host", "secret"), [("0.0.0.0", ""), ("", ""), ("127.0.0.1", "short")])
+@pytest.mark.slow
 def test_it_refuses_to_start_off_loopback_without_a_sound_secret(host, secret):
     result = recoup("board", "--host", host, "--port", 0, env={"RECOUP_BOARD_PROXY_SECRET": secret})
     assert (result.returncode, result.stdout) == (2, "")

@@ -136,6 +136,7 @@ def test_an_over_recovery_hides_no_money_that_is_left_unclaimed(office):
     assert "Money is left unclaimed" in words(office.get("/"))
 
 
+@pytest.mark.slow
 def test_the_recorded_evals_are_scored_once_and_only_when_asked_for(tmp_path):
     scored = []
 

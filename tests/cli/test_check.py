@@ -60,6 +60,7 @@ def test_each_case_gives_its_expected_answer(row, tmp_path, monkeypatch):
         assert row["cites"] in citation["quote"] if row["cites"] else citation is None
 
 
+@pytest.mark.slow
 def test_a_refused_file_is_named_and_the_rest_go_on():
     result = recoup(
         "check", CASES / "edges/impossible-date.txt", "absent.txt", CASES / "sample.txt", "--json"
@@ -70,6 +71,7 @@ def test_a_refused_file_is_named_and_the_rest_go_on():
     assert second.startswith("absent.txt:")
 
 
+@pytest.mark.slow
 def test_packets_in_one_run_hold_claims_against_each_other(tmp_path):
     both = folder_of(tmp_path, packet(), packet(packet_id="SRP-2"))
     first, second = decisions(recoup("check", both, *REGISTER, "--json"))
@@ -77,6 +79,7 @@ def test_packets_in_one_run_hold_claims_against_each_other(tmp_path):
     assert "SRP-1" in second["open_questions"][0]["message"]
 
 
+@pytest.mark.slow
 def test_each_input_gets_a_line_and_a_packets_last_line_is_final(tmp_path):
     inputs = folder_of(tmp_path, packet(), packet(), packet(packet_id="SRP-2"), withdrawal())
     shown = [
@@ -91,6 +94,7 @@ def test_each_input_gets_a_line_and_a_packets_last_line_is_final(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_people_see_workings_for_one_packet_and_a_table_for_many():
     one = recoup("check", CASES / "sample.txt", *REGISTER).stdout
     assert all(text in one for text in ("DRAFT  $390.00", "$300.00", "$180.00", "no model was used"))
@@ -108,6 +112,7 @@ def test_the_workings_line_up_under_wide_characters_and_wrap_on_a_terminal(monke
     assert wide.index("no_fault_found") + 2 == wrapped.index("notice") == plain.index("counted")
 
 
+@pytest.mark.slow
 def test_users_text_is_not_markup_or_control_codes(tmp_path):
     source = packet(line(finding="NFF - \x1b[2J[bold]x"), supplier="[red]Acme[/red]")
     shown = recoup("check", folder_of(tmp_path, source)).stdout
@@ -115,6 +120,7 @@ def test_users_text_is_not_markup_or_control_codes(tmp_path):
     assert "\x1b" not in shown
 
 
+@pytest.mark.slow
 def test_model_calls_overlap_and_answers_keep_input_order(tmp_path):
     inputs = folder_of(tmp_path, *map(numbered, range(12)))
     with FakeModel(Reply(delay_s=0.3)) as model:
@@ -126,6 +132,7 @@ def test_model_calls_overlap_and_answers_keep_input_order(tmp_path):
     assert model.peak_in_flight == 4
 
 
+@pytest.mark.slow
 def test_settings_come_from_dotenv_and_the_environment_wins(tmp_path):
     (tmp_path / ".env").write_text("RECOUP_MODEL_CONCURRENCY=none\n")
     assert "RECOUP_MODEL_CONCURRENCY" in recoup("check", CASES / "sample.txt", cwd=tmp_path).stderr
@@ -136,6 +143,7 @@ def test_settings_come_from_dotenv_and_the_environment_wins(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["sample.txt", "sample.json"])
+@pytest.mark.slow
 def test_check_loads_no_heavy_library(name):
     run = [sys.executable, "-X", "importtime", "-m", "recoup", "check", CASES / name, *REGISTER]
     imports = subprocess.run(run, capture_output=True, text=True, check=True).stderr

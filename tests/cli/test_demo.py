@@ -97,6 +97,7 @@ def test_it_stays_up_for_the_users_packets_and_ctrl_c_leaves_nothing(elsewhere, 
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_bad_policy_stops_it_before_anything_starts(tmp_path):
     result = recoup("demo", "--once", env={"RECOUP_POLICY": tmp_path / "absent.toml"})
     assert (result.returncode, result.stdout) == (2, "")

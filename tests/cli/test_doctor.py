@@ -55,6 +55,7 @@ def test_a_topic_that_would_lose_records_fails(doctor, kafka_env, broker, prefix
     )
 
 
+@pytest.mark.slow
 def test_every_check_runs_whatever_failed_before_it(doctor, model, tmp_path):
     (tmp_path / "file").write_text("not TOML")
     model.behaviour = Reply(status=401, error="s3cret is wrong")

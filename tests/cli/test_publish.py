@@ -3,6 +3,8 @@ import signal
 import socket
 from pathlib import Path
 
+import pytest
+
 from tests.support.clients import read
 from tests.support.commands import recoup, started
 
@@ -54,6 +56,7 @@ def test_a_packet_near_the_size_limit_gets_through(broker, prefix, kafka_env, tm
     assert [message.value() for message in read(broker.address, f"{prefix}.packets")] == [large.read_bytes()]
 
 
+@pytest.mark.slow
 def test_no_broker_is_one_line_that_says_what_to_do():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -131,6 +131,7 @@ def test_a_schedules_decisions_verify_until_a_quote_or_a_row_changes(tmp_path):
     assert status(honest) == 1
 
 
+@pytest.mark.slow
 def test_the_pages_examples_hold():
     page = (ROOT / "docs/schedules.md").read_text()
     files = [ROOT / "examples" / f"{name}.csv" for name in ("claims", "agreements", "credits", "register")]

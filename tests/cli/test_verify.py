@@ -123,6 +123,7 @@ def test_what_check_prints_for_every_case_verifies():
     assert "register" not in gaps(found)
 
 
+@pytest.mark.slow
 def test_the_installed_command_verifies_a_models_reading_and_says_what_it_trusts(tmp_path):
     sample = CASES / "sample.txt"
     with FakeModel() as model:
@@ -213,6 +214,7 @@ def tampered(decision, path, value):
     return changed
 
 
+@pytest.mark.slow
 def test_a_change_to_any_field_is_caught_and_resealing_hides_only_what_is_declared(issue):
     first, second = issue(BOTH, MIXED | {"revision": 1}, read=READ)
     passed = set()
@@ -404,6 +406,7 @@ def test_a_file_with_no_decisions_is_not_a_pass(issue, nothing):
     assert (result.exit_code, result.stdout) == (1, "FAILED: no decisions.\n")
 
 
+@pytest.mark.slow
 def test_an_absent_decisions_file_is_wrong_usage():
     result = recoup("verify", "absent.jsonl", CASES / "sample.txt")
     assert (result.returncode, "absent.jsonl" in result.stderr) == (2, True)

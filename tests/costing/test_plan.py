@@ -113,6 +113,7 @@ def test_a_plan_may_lie_among_the_inputs_but_never_overwrites_one(planned):
     assert planned.run("check", "in", "--plan", "in/plan.json").exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_refused_plan_is_one_line_and_exit_status_2(planned):
     (planned.folder / "in/001.json").unlink()
     result = recoup(*RUN, cwd=planned.folder)

@@ -110,6 +110,7 @@ def test_a_schedule_is_quoted_and_its_plan_runs(office):
     assert office.model.calls == calls(quote) > 0
 
 
+@pytest.mark.slow
 def test_a_quote_imports_no_sdk(office):
     office.write(numbered(1))
     script = (

@@ -15,6 +15,7 @@ from tests.support.commands import recoup
 from tests.support.packets import ROOT
 
 
+@pytest.mark.slow
 def test_a_wheel_gives_the_whole_report_with_no_key(report, tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)
@@ -29,6 +30,7 @@ def test_a_wheel_gives_the_whole_report_with_no_key(report, tmp_path):
         assert all(0 <= score[field] <= score["packets"] for field in FIELDS)
 
 
+@pytest.mark.slow
 def test_the_documented_label_scores_the_example_packet(tmp_path):
     [row] = re.findall(r"```json\n(.*?)```", PAGE.read_text(), re.DOTALL)
     (tmp_path / "mine.jsonl").write_text(row)
@@ -73,6 +75,7 @@ def test_a_bad_row_stops_the_scoring_and_is_named(standard, write_set, change, c
         (["--record", "--runs", "runs"], "set RECOUP_MODEL"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_usage_exits_2_with_the_cause(arguments, cause):
     result = recoup("eval", *arguments)
     assert result.returncode == 2

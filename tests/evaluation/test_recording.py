@@ -174,6 +174,7 @@ def test_an_edited_policy_or_label_keeps_the_recording(record, disputed, write_s
     assert baseline["policy"]["sha256"] == policy.sha256 != POLICY.sha256
 
 
+@pytest.mark.slow
 def test_only_record_calls_a_model(model, disputed, write_set, runs):
     command = ("eval", write_set(disputed), "--runs", runs, "--json")
     recorded = recoup(*command, "--record", env=model.env())

@@ -26,6 +26,7 @@ def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_a_packet_given_twice_counts_once_and_a_refusal_stops_nothing(folder):
     (folder / "out.XLSX").write_text("an earlier export")
     result = check(folder, "in/packet.json", "missing.txt", "--json", "--export", "out.XLSX")
@@ -45,6 +46,7 @@ def test_a_packet_given_twice_counts_once_and_a_refusal_stops_nothing(folder):
         ("link.csv", "one of this run's inputs"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_destination_is_refused_before_any_work(folder, name, cause):
     (folder / "in" / "claims.csv").write_text("would be refused if it were read")
     (folder / "link.csv").symlink_to("in/packet.json")

@@ -187,6 +187,7 @@ def test_no_decisions_still_give_frozen_headings():
 
 
 @pytest.mark.parametrize("write", [write_csv, write_xlsx])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_lines(write, tmp_path):
     decision = decide(packet(*(line(f"C{number}") for number in range(50))))
 

@@ -260,6 +260,7 @@ def test_every_bad_agreement_row_is_listed():
     [(MAX_PACKET_LINES + 1, "NFF"), (700, "NFF - " + "ü" * 2000)],
     ids=["lines", "bytes"],
 )
+@pytest.mark.slow
 def test_a_group_past_the_limits_is_split_without_parting_a_reversal_or_repeating_a_credit(count, finding):
     rows = [{"finding": finding, "parts": "1.0001"}] * count + [{"claim": "CLM-1", "parts": "-1.00"}]
     sources = read(claims(*rows), None, credited({"amount": "90.01"})).sources

@@ -92,6 +92,7 @@ def mutated(text, rng, noise):
     return text
 
 
+@pytest.mark.slow
 def test_damaged_text_gives_readable_packets_or_a_refusal():
     rng, accepted = random.Random(5), 0
     files = [claims({}, {"part": "812"}, "Total,,,,2600.00,200.00,,"), TERMS, credited({}, "Total,,,,90")]
@@ -102,6 +103,7 @@ def test_damaged_text_gives_readable_packets_or_a_refusal():
     assert 50 < accepted < 1450
 
 
+@pytest.mark.slow
 def test_a_damaged_workbook_gives_readable_packets_or_a_refusal():
     rng, accepted = random.Random(5), 0
     data = workbook({"part": (812, "00000")}, {"parts": (5.5, '"$"0.00')})

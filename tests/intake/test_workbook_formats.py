@@ -62,6 +62,7 @@ def test_a_file_that_is_cut_off_is_refused(data):
         ),
     ],
 )
+@pytest.mark.slow
 def test_an_ods_row_or_cell_cannot_stand_for_more_than_it_shows(old, new, expected):
     message = refused(repacked(ODS, "content.xml", lambda xml: xml.replace(old, new, 1)))
     assert any(each in message for each in expected.split("|"))

@@ -19,6 +19,7 @@ def statuses(readings):
 
 
 @pytest.mark.parametrize("cap", [1, 256])
+@pytest.mark.slow
 def test_the_cap_is_reached_and_never_passed(provider, cap):
     metrics = Metrics()
 

@@ -75,6 +75,7 @@ def test_the_base_url_may_end_in_v1(model, provider, suffix):
     assert read(model, provider=provider, base_url=model.url + suffix).status == "ok"
 
 
+@pytest.mark.slow
 def test_only_the_chosen_sdk_is_imported(model, provider):
     script = f"""
 import sys

@@ -127,6 +127,7 @@ def test_a_dry_run_against_the_wrong_prefix_says_so_and_creates_nothing(stream):
     assert stream.topic("state") not in clients.partition_counts(stream.address)
 
 
+@pytest.mark.slow
 def test_these_commands_do_not_import_faust():
     modules = "recoup.cli.redecide, recoup.cli.history, recoup.cli.rejected, recoup.operations.resend"
     subprocess.run(

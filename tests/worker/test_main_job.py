@@ -147,12 +147,14 @@ def test_only_the_three_routes_are_served_and_a_data_folder_has_one_worker(strea
     ("name", "value"),
     [("RECOUP_MODEL_CONCURRENCY", "0"), ("RECOUP_MODEL_MODE", "sometimes"), ("RECOUP_HTTP_PORT", "http")],
 )
+@pytest.mark.slow
 def test_a_bad_setting_stops_start_up_with_one_line(name, value):
     result = recoup("worker", env={name: value})
     assert result.returncode == 2
     assert [name in line for line in result.stderr.splitlines()] == [True]
 
 
+@pytest.mark.slow
 def test_a_bad_policy_stops_start_up_with_one_line(tmp_path):
     policy = tmp_path / "unsafe.toml"
     policy.write_text(POLICY_TEXT.replace('memo = "HOLD"', 'memo = "DRAFT"', 1))
@@ -161,6 +163,7 @@ def test_a_bad_policy_stops_start_up_with_one_line(tmp_path):
     assert ["SR-1 can reach DRAFT" in line for line in result.stderr.splitlines()] == [True]
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_and_a_busy_port_are_named():
     with socket.create_server(("127.0.0.1", 0)) as busy, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -7,6 +7,8 @@ import struct
 import threading
 from contextlib import contextmanager, suppress
 
+import pytest
+
 from recoup.demo.broker.broker import LocalBroker
 from tests.support.packets import SUPPLIER, numbered
 from tests.support.workers import Stream, current, eventually, free_port
@@ -57,6 +59,7 @@ class Proxy:
             writer.close()
 
 
+@pytest.mark.kafka
 def test_a_worker_outlives_reset_connections_and_loses_nothing(prefix, tmp_path):
     direct, behind = free_port(), free_port()
     proxy = Proxy(behind)
