@@ -9,7 +9,7 @@ from evals.bands import bands_around, breaches
 from recoup.evaluation.cases import shipped_sets
 from recoup.evaluation.report import Report, evaluate
 from recoup.evaluation.runs import find_recordings
-from recoup.evaluation.tables import tables
+from recoup.evaluation.tables import Table, tables
 from recoup.runtime.policy_file import load_policy
 
 EVALS = Path(__file__).parent
@@ -17,6 +17,9 @@ BANDS = EVALS / "bands.json"
 PAGE = EVALS.parent / "docs" / "evals.md"
 
 _START, _END = "<!-- python -m evals.publish writes from here -->", "<!-- to here -->"
+_WHOLE_SET_ARMS = ("always_draft", "phrase_list", "code")
+_BRIEF_TABLES = ("Fields right", "Harms", "Disguised roll-ups")
+_FULL_TABLES = ("Against code alone", "Tokens and time")
 
 
 def replay() -> Report:
@@ -29,10 +32,22 @@ def replay() -> Report:
 
 def with_tables(page: str, report: Report) -> str:
     blocks = []
-    for table in tables(report):
+    for table in _worth_publishing(report):
         rows = [_row(table.headings), "|---" * len(table.headings) + "|", *map(_row, table.rows)]
         blocks += [f"### {table.title}", table.note, "\n".join(rows)]
     return "\n\n".join([page[: page.index(_START)] + _START, *blocks, page[page.index(_END) :]])
+
+
+def _worth_publishing(report: Report) -> list[Table]:
+    """Beyond the standard set, the model's small samples appear only as their difference from code."""
+    brief = {
+        name: {arm: score for arm, score in arms.items() if name == "standard" or arm in _WHOLE_SET_ARMS}
+        for name, arms in report.items()
+    }
+    return [
+        *(table for table in tables(brief) if table.title in _BRIEF_TABLES),
+        *(table for table in tables(report) if table.title in _FULL_TABLES),
+    ]
 
 
 def _row(cells: Sequence[str]) -> str:
