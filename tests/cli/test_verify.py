@@ -135,6 +135,7 @@ def test_the_installed_command_verifies_a_models_reading_and_says_what_it_trusts
     assert all(words in result.stdout for words in ("OK: 1 decision", "--register", "what the model said"))
 
 
+@pytest.mark.slow
 def test_every_history_that_the_stream_can_publish_verifies():
     reached = Counter()
     for seed in range(60):

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -77,6 +78,7 @@ def test_line_order_never_changes_the_answer(source, data):
 
 @seeded
 @given(packets(), notes)
+@pytest.mark.slow
 def test_notes_never_change_the_answer(source, written):
     assert answers(decide({"notes": written} | source)) == answers(decide(source))
 

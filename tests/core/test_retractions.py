@@ -76,6 +76,7 @@ def test_a_policy_with_its_own_codes_and_no_retractions_has_these_too():
 
 
 @pytest.mark.parametrize("unit", ["-", ", was", ". the lab", " but", "; changed to ", "a"])
+@pytest.mark.slow
 def test_a_huge_finding_is_read_in_linear_time(unit):
     started = time.process_time()
     assert fault("SUPPLIER DEFECT - x" + unit * (2**18 // len(unit))) == "supplier_defect"

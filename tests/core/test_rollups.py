@@ -114,6 +114,7 @@ def test_any_text_gets_an_answer_and_a_sign_is_never_blank(pieces):
 
 
 @pytest.mark.parametrize("unit", ["cracked at the hub ", "1", "a.", "1,", "a-111", "no claims ", "bolts x4 "])
+@pytest.mark.slow
 def test_a_huge_finding_is_read_in_linear_time(unit):
     started = time.process_time()
     assert sign(unit * (2**19 // len(unit)) + " on 19 vehicles")

@@ -117,6 +117,7 @@ def mutants(seed, count):
     ],
     ids=len,
 )
+@pytest.mark.slow
 def test_damaged_packets_give_only_packets_or_refusals(seed):
     outcomes = []
     for data in mutants(seed.encode(), 800):
@@ -138,6 +139,7 @@ def test_damaged_packets_give_only_packets_or_refusals(seed):
     ['{"supplier":"A","register":null}\n' * 3, f"[{JSON}]", TEXT * 2, "supplier,register\nA,none\n" * 3],
     ids=len,
 )
+@pytest.mark.slow
 def test_damaged_files_and_registers_give_only_values_or_refusals(tmp_path, seed):
     path = tmp_path / "input"
     for data in mutants(seed.encode(), 300):
