@@ -12,8 +12,9 @@ from rocksdict import Options, Rdict
 from recoup.core.packets.codec import unpack_event
 from recoup.core.packets.events import Redecide
 from recoup.core.packets.offline import decide_all
-from recoup.core.packets.transaction import Transaction, unsent_outputs
+from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.register import RegisterRow
+from recoup.core.store.outbox import unsent_outputs
 from recoup.core.store.records import FORMAT, NewerFormat, unpack
 from recoup.core.verify.verifier import Source, Verifier
 from recoup.intake.packets import read_packet

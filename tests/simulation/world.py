@@ -9,9 +9,10 @@ import orjson
 from recoup.core.packets import claims, transaction
 from recoup.core.packets.codec import pack_event, unpack_event
 from recoup.core.packets.events import Redecide
-from recoup.core.packets.transaction import OUTBOX, Transaction, load_progress, unsent_outputs
+from recoup.core.packets.transaction import Transaction, load_progress
 from recoup.core.rules.register import RegisterRow
 from recoup.core.store import paged_list, state
+from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from tests.simulation import inputs, oracle
 from tests.simulation.consumer import Consumer, key_of
 from tests.simulation.inputs import POLICIES, Delivery, Submission

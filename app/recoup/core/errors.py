@@ -17,10 +17,12 @@ RefusalReason = Literal[
     "unreadable_row",
     "mixed_currency",
     "invalid_register_row",
+    "invalid_fact",
     "invalid_review",
     "superseded_review",
     "invalid_verdict",
     "unknown_packet",
+    "unknown_line",
     "invalid_event",
     "internal_error",
 ]

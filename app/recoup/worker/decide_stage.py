@@ -12,8 +12,9 @@ from aiokafka import ConsumerRecord, TopicPartition
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.packets.codec import unpack_event
 from recoup.core.packets.decider import Issued
-from recoup.core.packets.transaction import OUTBOX, Commit, Transaction, load_progress, unsent_outputs
+from recoup.core.packets.transaction import Commit, Transaction, load_progress
 from recoup.core.rules.policy import Policy
+from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from recoup.core.store.state import State
 from recoup.kafka.publisher import Outgoing
 from recoup.worker.changelog import TablePartition

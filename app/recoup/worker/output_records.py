@@ -7,7 +7,7 @@ from aiokafka import ConsumerRecord
 
 from recoup.core.errors import Refusal
 from recoup.core.packets.alerts import general_alert
-from recoup.core.packets.transaction import Output
+from recoup.core.store.outbox import Output
 from recoup.kafka.partitioning import partition_for
 from recoup.kafka.publisher import Outgoing
 from recoup.kafka.topics import topic_name

@@ -8,7 +8,7 @@ from aiokafka import ConsumerRecord
 
 from recoup.core.errors import Refusal
 from recoup.core.packets.events import Origin
-from recoup.core.packets.transaction import Output
+from recoup.core.store.outbox import Output
 from recoup.core.store.records import unpack
 from recoup.kafka.publisher import Outgoing, Publisher
 from recoup.runtime.metrics import Metrics

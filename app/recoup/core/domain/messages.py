@@ -118,6 +118,8 @@ class Question(TypedDict):
     claim: str | None
     held_by: NotRequired[str]  # the other packet that holds the claim
     other_part: NotRequired[bool]  # it does so under another part, with the same date and amounts
+    held_as: NotRequired[Literal["billed", "upheld"]]  # `held_by` is an issued memo; or has let the claim go
+    excluded_in: NotRequired[str]  # the other packet in which a reviewer excluded the claim
     dropped: NotRequired[Dropped]
     arrived: NotRequired[str]  # the day of arrival, which a date lies after
     missing: NotRequired[list[str]]  # the facts that a term needs
@@ -296,3 +298,5 @@ class Alert(TypedDict):
     recoverable_cents: int | None
     pending_cents: int | None
     revision: NotRequired[int]  # the packet's current one, on `input_ignored`
+    claim: NotRequired[str]  # these two on `notice_due`
+    part: NotRequired[str]

@@ -14,6 +14,7 @@ PLAIN_DASHES = dict.fromkeys("‐‑‒–—―−", "-")
 _DASHES = str.maketrans(PLAIN_DASHES)
 _MAX_FOLDED_CHARS = 400
 _WORD = re.compile(r"[^\W_]+")
+_LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 
@@ -43,14 +44,19 @@ def loose_forms(part: str) -> set[str]:
     return {"".join(words).lstrip("0"), "".join(word.lstrip("0") for word in words)} - {""}
 
 
+def loose_id(name: str) -> str:
+    """One spelling for an id that a person or a spreadsheet has retyped: C-2, c2 and C002 are c2."""
+    return _LEADING_ZEROS.sub("", "".join(_WORD.findall(fold(name)))) or fold(name)
+
+
 @lru_cache(maxsize=4096)
 def near_forms(name: str) -> tuple[str, ...]:
     """Names that share one differ only as `loose_forms` allows, or in letters outside ASCII.
 
     Such letters get typed without their accent, spelt out, lost or garbled. Stored keys derive from this.
     """
-    written = plain(name).lower()
-    spellings = {name, anyascii(written), anyascii(written.translate(_SPELT_OUT))}
+    written = unicodedata.normalize("NFC", name).lower()
+    spellings = {name, name.replace("&", " and "), anyascii(written), anyascii(written.translate(_SPELT_OUT))}
     runs = _NOT_ASCII.findall(written)
     if 0 < 2 * len("".join(runs)) <= len(written):  # or all names in another script would be alike
         spellings.add(_NOT_ASCII.sub("", written))

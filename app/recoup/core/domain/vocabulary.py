@@ -57,6 +57,8 @@ QuestionReason = Literal[
     "future_date",
     "missing_fact",
     "sample_too_small",
+    "two_agreements",
+    "conflicting_facts",
 ]
 # The questions that a person may answer. The others need a change to the packet or the register.
 Judgement = Literal[
@@ -82,6 +84,7 @@ AlertKind = Literal[
     "input_rejected",
     "budget_spent",
     "input_ignored",
+    "notice_due",
 ]
 
 # ok: every call answered. partial: some did. failed: none did. skipped: there was nothing to ask.

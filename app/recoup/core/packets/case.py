@@ -7,7 +7,7 @@ whatever order the events come in, and however often.
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator
 
@@ -92,6 +92,7 @@ class Case:
     next_review_offset: int = 0  # a replayed flag must not undo the review that cleared it
     rivals: Pairs[ClaimKey, str] = field(default_factory=dict)  # as last decided
     last: Summary | None = None
+    noted: list[tuple[str, Literal["excluded", "upheld"]]] = field(default_factory=list)  # see claim_notes.py
     unindexed: bool = False  # from format 1, which kept no twin keys and no spellings
 
     def submit(self, new: Submitted, policy: Policy) -> None:

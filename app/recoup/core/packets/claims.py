@@ -16,6 +16,7 @@ from recoup.core.store.paged_list import PagedList, append, load_list
 from recoup.core.store.state import Key, State
 
 _PACKETS_PER_TASK = 64
+_MEMO = "\0"  # before a holder that is a memo's number, not a packet's id
 _MAX_REMEMBERED = 40_000
 
 
@@ -44,8 +45,26 @@ def rivals_by_line(figure: Figure, packet: Packet, holders: Mapping[ClaimKey, st
         if working.counted and (
             key := next((each for each in keys_of(working, packet) if each in holders), None)
         ):
-            rivals[working.index] = Rival(holders[key], other_part=key != working.key)
+            name = holders[key].removeprefix(_MEMO)
+            rivals[working.index] = Rival(
+                name, key != working.key, None if name == holders[key] else "billed"
+            )
     return rivals
+
+
+def mark_billed(
+    state: State, supplier: str, claim: ClaimKey, number: str | None, queue: RedecideQueue
+) -> None:
+    """An account's issued memo outranks any packet."""
+    paged = load_list(state, key := ("claim", supplier, *claim))
+    paged.pop("billed", None)
+    state.put(key, paged | {"billed": number} if number else paged)
+    if paged["items"]:
+        queue.add_list(supplier, key)
+
+
+def _holder(paged: PagedList) -> str | None:
+    return _MEMO + paged["billed"] if "billed" in paged else paged.get("holder")
 
 
 class _Lists(dict[ClaimKey, PagedList]):
@@ -78,12 +97,9 @@ class Claims:
         self._lists = _Lists(state, supplier)
 
     def rivals(self, counted: Iterable[ClaimKey]) -> dict[ClaimKey, str]:
-        """The other packet that holds each of these claims, where one does."""
-        return {
-            claim: holder
-            for claim in counted
-            if (holder := self._lists[claim].get("holder")) and fold(holder) != self._packet
-        }
+        """What else holds each of these claims, where anything does."""
+        holders = ((claim, _holder(self._lists[claim])) for claim in counted)
+        return {claim: holder for claim, holder in holders if holder and fold(holder) != self._packet}
 
     def settle(
         self,

@@ -3,11 +3,13 @@
 from dataclasses import fields
 from typing import get_args
 
+from recoup.core.accounts.events import AccountEvent
 from recoup.core.packets import format_1
 from recoup.core.packets.case import Case
-from recoup.core.packets.events import Event
+from recoup.core.packets.events import PacketEvent
 from recoup.core.store.records import load, opened, pack
 
+Event = PacketEvent | AccountEvent
 _EVENTS = {shape.__name__.lower(): shape for shape in get_args(Event)}
 
 

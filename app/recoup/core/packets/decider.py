@@ -4,8 +4,9 @@ The worker, `recoup check` and the fault simulation all run this one class.
 """
 
 import hashlib
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import orjson
 
@@ -15,6 +16,7 @@ from recoup.core.domain.packet import Packet, Withdrawal
 from recoup.core.errors import Refusal
 from recoup.core.packets.alerts import alerts_for, ignored_alert
 from recoup.core.packets.case import Case, Position, Submitted, Withdrawn
+from recoup.core.packets.claim_notes import keep_notes, notes_elsewhere
 from recoup.core.packets.claims import Claims, counted_keys, rivals_by_line
 from recoup.core.packets.codec import pack_case, unpack_case
 from recoup.core.packets.events import Reviewed, Upheld
@@ -24,6 +26,7 @@ from recoup.core.packets.versions import next_version
 from recoup.core.rules.answer import Circumstances, answer, withdrawn_answer
 from recoup.core.rules.figure import Figure, compute_figure
 from recoup.core.rules.policy import Policy
+from recoup.core.rules.questions import Rival
 from recoup.core.rules.register import Register, RegisterRow
 from recoup.core.rules.reviews import admit, make_room
 from recoup.core.rules.rulings import rulings_of
@@ -74,24 +77,29 @@ def packet_key(event: Submitted | Withdrawn | Reviewed | Upheld) -> PacketKey:
     return fold(named.supplier), fold(named.packet_id)
 
 
+class Accounts(Protocol):
+    """The other way in, which shares the register and the claims."""
+
+    def reckon_suppliers(self, suppliers: Iterable[str]) -> None: ...
+    def reckon_claims(self, supplier: str, claims: Iterable[str]) -> None: ...
+
+
 class Decider:
-    def __init__(self, state: State, queue: RedecideQueue, policy: Policy) -> None:
-        self._state, self._queue, self._policy = state, queue, policy
+    def __init__(self, state: State, queue: RedecideQueue, policy: Policy, accounts: Accounts) -> None:
+        self._state, self._queue, self._policy, self._accounts = state, queue, policy, accounts
         self._queued_suppliers: set[str] = set()
         self._register = Register(state)
 
     def file_row(self, row: RegisterRow) -> None:
-        """Store a register row and queue the packets that it may touch."""
+        """Store a register row and queue the packets and accounts that it may touch."""
         if not self._register.file(row):
             return
         for supplier in self._register.suppliers_like(row.supplier):
-            if supplier in self._queued_suppliers or self._state.read(("packets", supplier)) is None:
-                continue
-            if row.packet_id:
-                self._queue.add_packets(supplier, [fold(row.packet_id)])
-            else:
+            if supplier not in self._queued_suppliers:
                 self._queued_suppliers.add(supplier)
-                self._queue.add_list(supplier, ("packets", supplier))
+                self._accounts.reckon_suppliers([supplier])
+                if self._state.read(("packets", supplier)) is not None:
+                    self._queue.add_list(supplier, ("packets", supplier))
 
     def receive(self, event: Submitted | Withdrawn) -> Issued | Ignored | None:
         key = packet_key(event)
@@ -122,7 +130,7 @@ class Decider:
         case.next_review_offset = origin.offset + 1
         try:
             assert case.last
-            current = self._answer(case, Claims(self._state, *key)).decision
+            current = self._answer(key, case, Claims(self._state, *key)).decision
             current["decision_id"], current["version"] = case.last.decision_id, case.last.version
             review_id = hashlib.sha256(orjson.dumps(origin[:])).hexdigest()[:32]
             reviewed_at = datetime.fromtimestamp(origin.append_time_ms // 1000, UTC).isoformat()
@@ -138,7 +146,9 @@ class Decider:
         if case.last is None or case.last.drafted_cents is None or case.current is None:
             raise Refusal("invalid_verdict", f"{event.packet_id} has never been a DRAFT, so it has no memo")
         version = event.version or case.last.drafted_version
+        before = {*case.counted, *case.holding}
         Claims(self._state, *key).uphold(case, version, case.current.packet.packet_id, self._queue)
+        self._pass_on(key, case, before)
         self._save(key, case, stored)
 
     def _known_case(self, event: Reviewed | Upheld) -> tuple[Case, bytes]:
@@ -175,10 +185,12 @@ class Decider:
 
     def _decide(self, key: PacketKey, case: Case, cause: Position | None) -> Issued | None:
         claims = Claims(self._state, *key)
-        decision, counted, case.rivals, kept_out = self._answer(case, claims)
+        decision, counted, case.rivals, kept_out = self._answer(key, case, claims)
         case.reviews = decision["reviews"] or case.reviews
         drafted_as = decision["packet_id"] if decision["memo"] == "DRAFT" else None
+        before = {*case.counted, *case.holding}
         claims.settle(case, counted, kept_out, drafted_as, self._queue)
+        self._pass_on(key, case, before)
         superseded = case.last
         summary = next_version(decision, superseded)
         if summary is None:
@@ -188,7 +200,12 @@ class Decider:
             key, headline_of(decision), orjson.dumps(decision), alerts_for(decision, superseded), cause
         )
 
-    def _answer(self, case: Case, claims: Claims) -> _Answer:
+    def _pass_on(self, key: PacketKey, case: Case, before: set[ClaimKey]) -> None:
+        """To the supplier's account and other packets. `before` are the claims that it counted or held."""
+        self._accounts.reckon_claims(key[0], {claim for claim, _ in before ^ {*case.counted, *case.holding}})
+        keep_notes(self._state, key[0], case)
+
+    def _answer(self, key: PacketKey, case: Case, claims: Claims) -> _Answer:
         current, policy = case.current, self._policy
         if withdrawn := case.standing_withdrawal():
             supplier, packet_id, named = withdrawn.withdrawal
@@ -199,21 +216,25 @@ class Decider:
             decision = withdrawn_answer(supplier, packet_id, packet, revision, withdrawn.sha256, policy)
             return _Answer(decision, [], {})
         assert current, "a case with no packet is always withdrawn"
-        figure = self._figure(case, current)
+        figure = self._figure(key, case, current)
         counted = counted_keys(figure.workings, current.packet)
         holders = claims.rivals(counted)
         standing = self._register.standing(current.packet)
-        around = Circumstances(
-            standing, current.reading, rivals_by_line(figure, current.packet, holders), case.dropped()
-        )
+        rivals = rivals_by_line(figure, current.packet, holders)
+        for at, name in notes_elsewhere(self._state, *key, current.packet.lines, "upheld").items():
+            if figure.workings[at].counted and figure.workings[at].key not in case.holding:
+                rivals.setdefault(at, Rival(name, True, "upheld"))
+        around = Circumstances(standing, current.reading, rivals, case.dropped())
         decision = answer(current.packet, current.sha256, figure, around, policy)
         kept_out = [
             each for each in figure.workings if each.counted and not decision["lines"][each.index]["counted"]
         ]
         return _Answer(decision, counted, holders, frozenset(counted_keys(kept_out, current.packet)))
 
-    def _figure(self, case: Case, current: Submitted) -> Figure:
+    def _figure(self, key: PacketKey, case: Case, current: Submitted) -> Figure:
         rulings = rulings_of(case.reviews, current.packet.lines, current.sha256)
+        if elsewhere := notes_elsewhere(self._state, *key, current.packet.lines, "excluded"):
+            rulings = rulings._replace(excluded_in=elsewhere)
         return compute_figure(current.packet, self._policy, rulings, current.arrived)
 
     def _open_case(self, key: PacketKey) -> Case:
@@ -227,7 +248,10 @@ class Decider:
         case = unpack_case(stored)
         if case.unindexed and (current := case.current):
             self._register.note_supplier(current.packet.supplier)
-            Claims(self._state, *key).adopt_twins(case, self._figure(case, current), current.packet.packet_id)
+            Claims(self._state, *key).adopt_twins(
+                case, self._figure(key, case, current), current.packet.packet_id
+            )
+            keep_notes(self._state, key[0], case)
             case.unindexed = False
             self._save(key, case, stored)
         return case

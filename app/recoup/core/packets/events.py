@@ -39,4 +39,4 @@ class Redecide(NamedTuple):
     policy_sha256: str
 
 
-Event = Submitted | Withdrawn | Reviewed | Upheld | Redecide
+PacketEvent = Submitted | Withdrawn | Reviewed | Upheld | Redecide

@@ -5,7 +5,7 @@ from itertools import count
 
 from recoup.core.packets.case import Submitted, Withdrawn
 from recoup.core.packets.decider import Issued, PacketKey, packet_key
-from recoup.core.packets.events import Event
+from recoup.core.packets.events import PacketEvent
 from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
@@ -25,7 +25,7 @@ class OfflineDecider:
     def stored_bytes(self) -> int:
         return sum(len(key) + len(value or b"") for key, value in self._table.items())
 
-    def receive(self, event: Event) -> list[Issued]:
+    def receive(self, event: PacketEvent) -> list[Issued]:
         """Every version that the event causes, other packets' included."""
         issued: list[Issued] = []
         transaction = Transaction(self._table.get, self._policy)

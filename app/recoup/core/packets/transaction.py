@@ -6,33 +6,29 @@ byte for byte.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypedDict, cast
+from typing import NamedTuple, TypedDict, cast
 
 import orjson
 
+from recoup.core.accounts.events import LineReviewed
+from recoup.core.accounts.keeper import Keeper
 from recoup.core.domain.messages import Alert
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Submitted, Withdrawn
+from recoup.core.packets.codec import Event
 from recoup.core.packets.decider import Decider, Ignored, Issued, PacketKey
-from recoup.core.packets.events import Event, Redecide, Reviewed, Upheld
+from recoup.core.packets.events import Redecide, Reviewed, Upheld
 from recoup.core.packets.redecide_queue import RedecideQueue
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
-from recoup.core.store.records import FORMAT, opened, pack, unpack
+from recoup.core.store.outbox import Output, store_outputs
+from recoup.core.store.records import FORMAT, opened, pack
 from recoup.core.store.state import Key, Lookup, State
 
 PROGRESS: Key = ("progress",)
-OUTBOX: Key = ("outbox",)
 
 _MAX_BYTES = 2 * 1024 * 1024
 _MAX_STEPS = 250
-
-
-class Output(NamedTuple):
-    topic: Literal["decisions", "alerts", "rejected"]
-    supplier: str  # folded; it picks the partition
-    key: bytes
-    value: bytes  # for `rejected`: the reason, the cause and the record's Origin, packed
 
 
 class RedecideReceipt(TypedDict):
@@ -73,29 +69,19 @@ def load_progress(state: State) -> Progress:
     }
 
 
-def unsent_outputs(lookup: Lookup) -> list[Output]:
-    """The last commit's outputs, unless they are known to have been acknowledged."""
-    record = State(lookup).read(OUTBOX)
-    if record is None:
-        return []
-    header, *values = record.split(b"\n")
-    return [
-        Output(topic, supplier, key.encode(), value)
-        for (topic, supplier, key), value in zip(unpack(header), values, strict=True)
-    ]
-
-
 class Transaction:
     """Begin one only when the last transaction's outputs are acknowledged: its outbox replaces theirs."""
 
-    def __init__(self, lookup: Lookup, policy: Policy) -> None:
+    def __init__(self, lookup: Lookup, policy: Policy, now_ms: int = 0) -> None:
+        """Only accounts go by the time, and their day never goes back."""
         self._state, self._policy = State(lookup), policy
         self.progress = load_progress(self._state)
         self._progress_before = self.progress.copy()
         self._queue = RedecideQueue(self._state, self.progress["agenda_head"], self.progress["agenda_tail"])
         if (record := self._state.read(PROGRESS)) and opened(record)[0] < FORMAT:
             self._queue.add_everything(forced=False)  # opening a case migrates it
-        self._decider = Decider(self._state, self._queue, policy)
+        self._keeper = Keeper(self._state, self._queue, policy, now_ms)
+        self._decider = Decider(self._state, self._queue, policy, self._keeper)
         self._issued: list[Issued] = []
         self._ignored: list[Ignored] = []
         self._refused: list[Output] = []
@@ -103,11 +89,17 @@ class Transaction:
 
     @property
     def full(self) -> bool:
-        return self._steps >= _MAX_STEPS or self._state.written_bytes + self._issued_bytes >= _MAX_BYTES
+        output_bytes = self._issued_bytes + self._keeper.publisher.output_bytes
+        return self._steps >= _MAX_STEPS or self._state.written_bytes + output_bytes >= _MAX_BYTES
 
     @property
     def has_queue(self) -> bool:
-        return bool(self._queue)
+        return bool(self._queue) or self._keeper.has_tasks
+
+    @property
+    def wake_ms(self) -> int | None:
+        """When there will be work even if nothing arrives."""
+        return self._keeper.wake_ms
 
     def take_row(self, offset: int, row: RegisterRow) -> None:
         if offset >= self.progress["next_register_offset"]:
@@ -122,7 +114,10 @@ class Transaction:
         """Work until the transaction is full. True if there is then room, and leave, for another event."""
         while self._queue and not self.full:
             self._note(self._decider.work())
-        return not self.full
+        # Accounts need not finish before the next event, so they take only half.
+        while self._keeper.has_tasks and self._steps < _MAX_STEPS / 2 and not self.full:
+            self._steps += self._keeper.work()
+        return not (self.full or self._queue)
 
     def take_event(self, offset: int, event: Event) -> None:
         if offset < self.progress["next_case_offset"]:
@@ -132,23 +127,32 @@ class Transaction:
             self.progress["redecide"] = {"request_id": event.request_id, "policy_sha256": self._policy.sha256}
             if event.policy_sha256 == self._policy.sha256:
                 self._queue.add_everything(forced=True)
-        elif isinstance(event, Reviewed | Upheld):
+                self._keeper.reckon_suppliers(None)
+        elif isinstance(event, Reviewed | Upheld | LineReviewed):
             self._take_word(event)
-        else:
+        elif isinstance(event, Submitted | Withdrawn):
             self.take_packet(event)
+        else:
+            self._steps += self._keeper.take(event)
+
+    def publish_statements(self, *, is_idle: bool) -> None:
+        """Those that are due. `is_idle`: no event is waiting."""
+        self._keeper.publish_statements(is_idle=is_idle)
 
     def take_packet(self, event: Submitted | Withdrawn) -> None:
         """Needs no offset: a replayed packet changes nothing, unless it brings a fuller reading."""
         self._note(self._decider.receive(event))
 
-    def _take_word(self, event: Reviewed | Upheld) -> None:
+    def _take_word(self, event: Reviewed | Upheld | LineReviewed) -> None:
         """What people say can be refused only here, where the packet is known."""
         issued = None
         try:
             if isinstance(event, Reviewed):
                 issued = self._decider.review(event)
-            else:
+            elif isinstance(event, Upheld):
                 self._decider.uphold(event)
+            else:
+                self._keeper.take(event)
         except Refusal as refusal:
             self._refused.append(
                 Output("rejected", "", b"", pack((refusal.reason, refusal.cause, event.origin[:])))
@@ -158,19 +162,17 @@ class Transaction:
 
     def close(self) -> Commit:
         self.progress["agenda_head"], self.progress["agenda_tail"] = self._queue.head, self._queue.tail
+        self._keeper.save()
+        accounts = self._keeper.publisher
         if self.progress != self._progress_before:
             self._state.put(PROGRESS, self.progress)
         outputs = [output for issued in self._issued for output in _outputs(issued)]
-        outputs += [_alert_output(*each) for each in self._ignored] + self._refused
-        if outputs:
-            # Directly after the progress record, which `recoup redecide` relies on to attribute it.
-            # Compact JSON has no raw line feed, so one can frame the values without re-encoding them.
-            header = pack([(output.topic, output.supplier, output.key.decode()) for output in outputs])
-            self._state.write(OUTBOX, b"\n".join([header, *(output.value for output in outputs)]))
+        outputs += [_alert_output(*each) for each in self._ignored] + self._refused + accounts.outputs
+        if outputs:  # directly after the progress record, which `recoup redecide` relies on to attribute them
+            store_outputs(self._state, outputs)
         alerts = [alert for each in self._issued for alert in each.alerts]
-        return Commit(
-            self._state.writes, outputs, self._issued, alerts + [each.alert for each in self._ignored]
-        )
+        alerts += [each.alert for each in self._ignored] + accounts.alerts
+        return Commit(self._state.writes, outputs, self._issued, alerts)
 
     def _note(self, issued: Issued | Ignored | None) -> None:
         self._steps += 1

@@ -70,6 +70,8 @@ def _unsettled(
     for reason in () if working.charge else working.unsettled:  # its charge asks for both
         if reason == "future_date":
             yield questions.future_date(working, figure.arrived)
+        elif reason == "review_lapsed" and working.index in figure.rulings.excluded_in:
+            yield questions.excluded_elsewhere(working, figure.rulings.excluded_in[working.index])
         elif reason != "unmatched_reversal" and not (trusted and reason == "uncoded_finding"):
             yield questions.unsettled(reason, working, agreement, proposal)
 

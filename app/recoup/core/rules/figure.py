@@ -51,6 +51,7 @@ def compute_figure(
         _test(working, setting, rulings)
     pair_reversals(workings, rulings.answered)
     if agreement:
+        _ask_of_lapsed_exclusions(workings, agreement, rulings)
         _price_lines(workings, packet, agreement, has_terms)
     follow_charges(workings, has_terms)
     for working in workings:
@@ -102,13 +103,28 @@ def _test(working: Working, setting: Setting | None, rulings: Rulings) -> None:
         working.exclusions.append("outside_agreement")
         return
     shares.share_by_finding(working, setting.agreement)
-    is_lapsed = working.index in rulings.lapsed_exclusions and not working.needs_reading
-    if is_lapsed and shares.is_by_finding(setting.agreement):
-        working.unsettled.append("review_lapsed")
     apply_tests(working, setting)
     is_unknown = status and not working.is_reversal and not setting.eligibility.knows(status)
     if is_unknown and ("unread_term", working.index) not in rulings.answered:
         working.unsettled.append("unread_term")
+
+
+def _ask_of_lapsed_exclusions(workings: list[Working], agreement: Agreement, rulings: Rulings) -> None:
+    """A claim that a reviewer excluded does not count again by being changed, moved, or reversed and rebilled."""
+    if not (rulings.recodes or rulings.lapsed_exclusions or rulings.excluded_in) or not shares.is_by_finding(
+        agreement
+    ):
+        return
+    reversed_ = (each for each in workings if each.is_wholly_reversed)
+    rebilled = {each.key[0] for each in reversed_ if each.reviewed_as not in (None, "supplier_defect")}
+    for working in workings:
+        at = working.index
+        is_doubted = (
+            at in rulings.lapsed_exclusions or at in rulings.excluded_in or working.key[0] in rebilled
+        )
+        is_settled = working.reviewed_as or ("review_lapsed", at) in rulings.answered
+        if is_doubted and working.is_live and not (is_settled or working.needs_reading):
+            working.unsettled.append("review_lapsed")
 
 
 def _price_lines(workings: list[Working], packet: Packet, agreement: Agreement, has_terms: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recoup.core.domain.agreement import Agreement
 from recoup.core.domain.messages import Dropped, Question, Review
@@ -25,6 +25,7 @@ _RESEND = "and send the packet again"
 class Rival(NamedTuple):
     packet_id: str
     other_part: bool = False
+    held_as: Literal["billed", "upheld"] | None = None
 
 
 def dropped_of(items: Sequence[tuple[str, int]]) -> Dropped | None:
@@ -126,7 +127,17 @@ def unmatched_reversal(working: Working) -> Question:
 
 
 def held_elsewhere(working: Working, rival: Rival, agreement: Agreement | None) -> Question:
-    if rival.other_part and agreement and agreement.cap_per_claim_cents is not None:
+    if rival.held_as == "billed":
+        text = (
+            f"memo {rival.packet_id} on the supplier's account already billed this claim for part "
+            f"{working.line.part}. Withdraw this packet, or send a higher revision without the claim."
+        )
+    elif rival.held_as == "upheld":
+        text = (
+            f"the supplier upheld this claim under another part in packet {rival.packet_id}, which has since let "
+            "it go. If the part was corrected, it is already recovered. If two parts failed, say so in a review."
+        )
+    elif rival.other_part and agreement and agreement.cap_per_claim_cents is not None:
         text = (
             f"packet {rival.packet_id} already holds this claim under another part, and the cap is for the "
             "whole claim. If the part was corrected, withdraw that packet. If two parts failed, send both "
@@ -144,7 +155,16 @@ def held_elsewhere(working: Working, rival: Rival, agreement: Agreement | None) 
             "Withdraw one packet, or send a higher revision of one without the claim."
         )
     question = _about(working, "duplicate_claim", text)
-    return question | {"held_by": rival.packet_id, "other_part": rival.other_part}
+    question |= {"held_by": rival.packet_id, "other_part": rival.other_part}
+    return question | {"held_as": rival.held_as} if rival.held_as else question
+
+
+def excluded_elsewhere(working: Working, packet_id: str) -> Question:
+    text = (
+        f"a reviewer excluded this claim in packet {packet_id}. "
+        "Recode it in a review, or say there that its own code stands."
+    )
+    return _about(working, "review_lapsed", text) | {"excluded_in": packet_id}
 
 
 def register_missing(packet: Packet) -> Question:

@@ -56,7 +56,7 @@ class Register:
         """True if it changes anything."""
         if row.register not in ("active", None):
             self.note_supplier(row.supplier)
-            self._note(("spelt", fold(row.supplier)), row.part or "")
+            self._note(("spelt", fold(row.supplier)), row.part or row.packet_id or "")
         if self._row_state(row.key) == row.register:
             return False
         # A deletion is stored as null: compaction drops tombstones, and an old local copy would miss it.
@@ -91,7 +91,9 @@ class Register:
     def _rows_near(self, packet: Packet, parts: Iterable[str]) -> Iterator[RowKey]:
         for supplier in self.suppliers_like(packet.supplier):
             yield supplier, "", ""
-            yield supplier, "", fold(packet.packet_id)
+            yield from (
+                (supplier, "", each) for each in self._spellings(("spelt", supplier), packet.packet_id)
+            )
             for part in parts:
                 yield from ((supplier, each, "") for each in self._spellings(("spelt", supplier), part))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import orjson
 
 from recoup.core.domain.messages import Answered, Question, Recoded, Review
-from recoup.core.domain.names import fold
+from recoup.core.domain.names import fold, loose_id
 from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.vocabulary import FindingClass, QuestionReason
 
@@ -27,6 +27,7 @@ class Rulings(NamedTuple):
     answered: frozenset[tuple[QuestionReason, int | None]] = frozenset()
     settled: frozenset[str] = frozenset()  # the marks of answered questions about the whole packet
     lapsed_exclusions: frozenset[int] = frozenset()  # lines that were excluded, and have changed since
+    excluded_in: Mapping[int, str] = {}  # the other packet in which a reviewer excluded the line's claim
 
     def answers(self, question: Question) -> bool:
         if (question["reason"], question["line"]) in self.answered:
@@ -50,13 +51,12 @@ def rulings_of(reviews: Sequence[Review], lines: Sequence[ClaimLine], sha256: st
         if each["line"] is not None or "about" not in each
     )
     recodes = {each["line"]: each["finding"] for each in findings if not each.get("lapsed")}
-    doubted = _lines_once_excluded(findings, lines) - recodes.keys()
     return Rulings(
         followed,
         recodes,
         answered,
         frozenset(mark for each in answers if each["line"] is None for mark in each.get("about", ())),
-        frozenset(index for index in doubted if ("review_lapsed", index) not in answered),
+        frozenset(_lines_once_excluded(findings, lines)),
     )
 
 
@@ -112,11 +112,11 @@ def _lines_once_excluded(findings: Sequence[Recoded], lines: Sequence[ClaimLine]
     by_claim: dict[tuple[str, str], set[int]] = defaultdict(set)
     for index, line in enumerate(lines):
         for part in ("", fold(line.part)):
-            by_claim[fold(line.claim), part].add(index)
+            by_claim[loose_id(line.claim), part].add(index)
     last_words = {(each["claim"], *each.get("about", [str(each["line"])])): each for each in findings}
     doubted: set[int] = set()
     for each in last_words.values():
         if each.get("lapsed") and each["finding"] != "supplier_defect":
-            claim = fold(each["claim"])
+            claim = loose_id(each["claim"])
             doubted |= by_claim[claim, fold(each.get("part", ""))] or by_claim[claim, ""]
     return doubted

@@ -29,6 +29,10 @@ _FIGURES = {
 }
 
 
+def exclusion_words(exclusion: Exclusion, claim: str | None) -> str:
+    return _EXCLUSIONS[exclusion].format(claim=claim)
+
+
 def explain(
     rule: Rule,
     facts: Facts,
@@ -41,7 +45,7 @@ def explain(
     if rule.register:
         causes.append(f"the register says {facts.register}")
     if rule.exclusion:
-        causes.append(_EXCLUSIONS[facts.exclusion].format(claim=cited_claim))
+        causes.append(exclusion_words(facts.exclusion, cited_claim))
     if rule.open_question:
         reasons = ", ".join(dict.fromkeys(question["reason"] for question in open_questions))
         count = len(open_questions)

@@ -13,6 +13,7 @@ class PagedList(TypedDict):
     pages: int
     items: list[str]  # the page being filled
     holder: NotRequired[str]  # on a claim's paged list: the packet that holds it, as its id was written
+    billed: NotRequired[str]  # on a claim's paged list: the issued memo that first billed it
 
 
 def load_list(state: State, key: Key) -> PagedList:

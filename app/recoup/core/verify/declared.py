@@ -19,7 +19,7 @@ from recoup.core.verify.older_decisions import questions_of
 def declared_circumstances(decision: Decision) -> Circumstances:
     asked, own_id, near_row = questions_of(decision), fold(decision["packet_id"]), decision.get("near_row")
     rivals = {
-        line: Rival(each["held_by"], each.get("other_part", False))
+        line: Rival(each["held_by"], each.get("other_part", False), each.get("held_as"))
         for each in asked
         if (line := each["line"]) is not None and fold(each.get("held_by", own_id)) != own_id
     }
@@ -29,6 +29,15 @@ def declared_circumstances(decision: Decision) -> Circumstances:
         rivals,
         {each["reason"]: _ordered(Dropped, each["dropped"]) for each in asked if "dropped" in each},
     )
+
+
+def declared_exclusions_elsewhere(decision: Decision) -> dict[int, str]:
+    asked = decision["open_questions"]
+    return {
+        line: each["excluded_in"]
+        for each in asked
+        if "excluded_in" in each and (line := each["line"]) is not None
+    }
 
 
 def declared_arrival(decision: Decision) -> date:

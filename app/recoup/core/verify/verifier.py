@@ -17,7 +17,12 @@ from recoup.core.rules.figure import compute_figure
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import Register, RegisterRow
 from recoup.core.rules.rulings import rulings_of
-from recoup.core.verify.declared import declared_arrival, declared_circumstances, declared_reviews
+from recoup.core.verify.declared import (
+    declared_arrival,
+    declared_circumstances,
+    declared_exclusions_elsewhere,
+    declared_reviews,
+)
 from recoup.core.verify.differences import Difference, differences
 from recoup.core.verify.lineage import Finding, check_chain, check_drafts
 from recoup.core.verify.other_releases import as_old_as, known_part, shows_terms, unknown_words
@@ -83,6 +88,7 @@ class Verifier:
         if self._register is not None and is_current:
             around = around._replace(register=self._register.standing(packet))
         rulings = rulings_of(declared_reviews(decision), packet.lines, source.sha256)
+        rulings = rulings._replace(excluded_in=declared_exclusions_elsewhere(decision))
         figure = compute_figure(packet, policy, rulings, declared_arrival(decision))
         expected = answer(packet, source.sha256, figure, around, policy)
         is_later = unknown_words(decision)

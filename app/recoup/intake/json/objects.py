@@ -22,14 +22,21 @@ _REMEDIES = {
 }
 
 
-def validate(shape: Any, value: object, line_of: Callable[[Path], int | None], context: object = None) -> Any:
-    """Raises a `Refusal` for the first fault."""
+def validate(
+    shape: Any,
+    value: object,
+    line_of: Callable[[Path], int | None],
+    context: object = None,
+    within: Path = (),
+) -> Any:
+    """Raises a `Refusal` for the first fault. `within` is a path that the sender did not write."""
     try:
         return _adapter(shape).validate_python(value, context=context)
     except ValidationError as invalid:
         error = invalid.errors(include_url=False)[0]
     reason, fault = _explain(error)
-    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
+    path = error["loc"][len(within) :] if error["loc"][: len(within)] == within else error["loc"]
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     raise Refusal(reason, f"{where[1:] or 'the record'}: {fault}", line_of(error["loc"]))
 
 

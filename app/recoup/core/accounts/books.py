@@ -1,0 +1,122 @@
+"""What is known on one day, read from a partition's table. It keeps what it reads: make a new one after filing."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import cache
+from typing import NamedTuple
+
+from recoup.core.accounts.events import Folder
+from recoup.core.accounts.folders import Folders
+from recoup.core.accounts.history import AsOf, Version, body_of, standing
+from recoup.core.domain.facts import AgreementFact, IssuedMemo
+from recoup.core.domain.names import fold
+from recoup.core.packets.codec import unpack_case
+from recoup.core.rules.coverage import Coverage
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import Register
+from recoup.core.rules.working import ClaimKey
+from recoup.core.store.paged_list import load_list, whole_list
+from recoup.core.store.state import State
+
+_DAYS_TO_PAY = 30
+
+Group = tuple[str, ...]  # ("total", currency), ("memo", number) or ("sample", agreement, quarter)
+Sums = defaultdict[Group, Counter[str]]
+
+
+def no_sums() -> Sums:
+    return defaultdict(Counter)
+
+
+class Days(NamedTuple):
+    today: date  # deadlines and ageing go by it
+    latest: date  # nothing can have happened after it; a look back does not move it
+    as_of: AsOf = AsOf()
+
+
+def days_at(today: date) -> Days:
+    """It is already tomorrow somewhere."""
+    return Days(today, today + timedelta(days=1))
+
+
+class Contract(NamedTuple):
+    fact: AgreementFact
+    coverage: Coverage
+    version: Version
+    in_conflict: bool
+    was_corrected: bool
+
+
+class Memo(NamedTuple):
+    """One version of an issued memo, less its lines."""
+
+    fact: IssuedMemo
+    version: Version
+    in_conflict: bool
+
+    @property
+    def due_date(self) -> date:
+        return self.fact.due_date or self.fact.date + timedelta(days=_DAYS_TO_PAY)
+
+
+class Books:
+    def __init__(
+        self,
+        state: State,
+        folders: Folders,
+        policy: Policy,
+        days: Days,
+        sample: Callable[[str, Group], Counter[str]],
+    ) -> None:
+        self._state, self.policy, self.days, self.sample = state, policy, days, sample
+        self.folders, self.register = folders, Register(state)
+        self.contracts, self.memo = cache(self._contracts), cache(self._memo)
+        self.rate, self._counted = cache(self._rate), cache(self._read_counted)
+        self._rate_days = cache(lambda pair: state.get(("rates", pair)) or [])
+
+    def standing(self, folder: Folder) -> list[Version]:
+        """Of a folder that has one key."""
+        return next(iter(standing(self.folders.versions(folder), self.days.as_of).values()), [])
+
+    def counting_packet(self, supplier: str, claim: ClaimKey) -> str | None:
+        """A sent packet that holds or counts the claim."""
+        key = ("claim", supplier, *claim)
+        if self._state.read(key) is None:
+            return None
+        counting = (self._counted(supplier, packet) for packet in whole_list(self._state, key))
+        holder = load_list(self._state, key).get("holder")
+        return holder or next((name for name, claims in counting if claim in claims), None)
+
+    def _read_counted(self, supplier: str, packet: str) -> tuple[str, set[ClaimKey]]:
+        case = unpack_case(self._state.read(("case", supplier, packet)) or b"")
+        return case.current.packet.packet_id if case.current else packet, set(case.counted)
+
+    def _contracts(self, supplier: str) -> list[Contract]:
+        versions = self.folders.versions(Folder(supplier, "agreement"))
+        digests = Counter(key for key, _ in {(tuple(each["key"]), each["digest"]) for each in versions})
+        return [
+            Contract(fact, Coverage(fact.terms), version, len(tied) > 1, digests[key] > 1)
+            for key, tied in standing(versions, self.days.as_of).items()
+            for version in tied
+            if (fact := body_of(version))
+        ]
+
+    def _memo(self, supplier: str, number: str) -> list[Memo]:
+        """Its standing version; several if they conflict, and none if it is not known."""
+        tied = self.standing(Folder(supplier, "issued", number))
+        return [Memo(fact, version, len(tied) > 1) for version in tied if (fact := body_of(version))]
+
+    def _rate(self, pair: str, day: date) -> list[Version]:
+        """The latest on or before the day."""
+        days = self._rate_days(pair)
+        for at in reversed(range(bisect_right(days, day.isoformat()))):
+            tied = self.standing(Folder("", "rate", f"{pair} {days[at]}"))
+            if any(version["body"] for version in tied):
+                return tied
+        return []
+
+
+def pair_name(from_currency: str, to_currency: str) -> str:
+    return fold(f"{from_currency} {to_currency}")

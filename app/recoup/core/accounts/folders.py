@@ -1,0 +1,171 @@
+"""Where an account's facts are stored. Filing decides nothing, so it serves the worker and files alike.
+
+["facts", supplier, kind, name]  a folder
+["account", supplier]            its name, and the numbers of its memos
+["items", supplier]              a paged list of its claims, credits and write-offs
+["accounts"], ["unclaimed"]      paged lists of the suppliers, and of the claims that facts have waited for
+["rates", "usd eur"]             the days that have a rate
+"""
+
+from bisect import insort
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
+
+from recoup.core.accounts.events import Billed, Filed, Folder
+from recoup.core.accounts.history import AsOf, Version, merged, stamp_of, standing
+from recoup.core.domain.names import fold
+from recoup.core.domain.statements import LineReview, Remark
+from recoup.core.store.paged_list import append_to
+from recoup.core.store.state import Key, State
+
+ACCOUNTS: Key = ("accounts",)
+UNCLAIMED: Key = ("unclaimed",)
+ITEM_KINDS = ("claim", "credit", "write_off")
+
+
+class Contents(TypedDict):
+    versions: list[Version]
+    # The rest are for a supplier's claim.
+    billed: NotRequired[dict[str, dict[str, list[Any]]]]  # by memo and version: each claim, part and cents
+    credits: NotRequired[list[str]]  # those that have ever named it
+    reviews: NotRequired[dict[str, list[LineReview]]]  # by part
+    next_review_offset: NotRequired[int]
+    readings: NotRequired[dict[str, Any]]  # by finding
+
+
+class Account(TypedDict):
+    spellings: list[str]
+    memos: list[str]
+
+
+class Folders:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._accounts: dict[str, Account] = {}
+
+    def get(self, folder: Folder) -> Contents | None:
+        contents: Contents | None = self._state.get(("facts", *folder))
+        return contents
+
+    def versions(self, folder: Folder) -> list[Version]:
+        return contents["versions"] if (contents := self.get(folder)) else []
+
+    def put(self, folder: Folder, contents: Contents) -> None:
+        self._state.put(("facts", *folder), contents)
+
+    def account(self, supplier: str) -> Account | None:
+        if supplier not in self._accounts and (stored := self._state.get(("account", supplier))):
+            self._accounts[supplier] = stored
+        return self._accounts.get(supplier)
+
+    def file(self, event: Filed) -> tuple[list[Version], list[Version]]:
+        """The folder's versions, before and after."""
+        folder = event.folder
+        contents = self._open(folder)
+        before, after = contents["versions"], merged(contents["versions"], event.versions)
+        if after != before:
+            self.put(folder, contents | {"versions": after})
+            self._index(folder, before, after)
+        return before, after
+
+    def bill(self, event: Billed) -> None:
+        for claim, lines in event.lines.items():
+            folder = Folder(event.supplier, "claim", claim)
+            contents = self._open(folder)
+            contents.setdefault("billed", {}).setdefault(event.number, {})[event.digest] = lines
+            self.put(folder, contents)
+
+    def _open(self, folder: Folder) -> Contents:
+        """The caller stores it."""
+        if contents := self.get(folder):
+            return contents
+        if folder.supplier and self.account(folder.supplier) is None:
+            append_to(self._state, ACCOUNTS, folder.supplier)
+            self._keep(folder.supplier, {"spellings": [], "memos": []})
+        if folder.supplier and folder.kind in ITEM_KINDS:
+            append_to(self._state, ("items", folder.supplier), item_name(folder))
+        return {"versions": []}
+
+    def _index(self, folder: Folder, before: list[Version], after: list[Version]) -> None:
+        supplier, kind, name = folder
+        if supplier and (account := self.account(supplier)):
+            spellings = sorted({*account["spellings"], *_spellings(after, supplier)})[:1]
+            memos = account["memos"] + ([name] if kind == "issued" and not before else [])
+            if (spellings, memos) != (account["spellings"], account["memos"]):
+                self._keep(supplier, {"spellings": spellings, "memos": memos})
+        if kind == "credit":
+            for claim in named_in(after, "claim") - named_in(before, "claim"):
+                contents = self._open(of_claim := Folder(supplier, "claim", claim))
+                self.put(of_claim, contents | {"credits": [*contents.get("credits", ()), name]})
+        elif kind == "rate" and not before:
+            pair, _, day = name.rpartition(" ")
+            days = self._state.get(("rates", pair)) or []
+            insort(days, day)
+            self._state.put(("rates", pair), days)
+        elif not (supplier or before) and kind == "claim" and waiting_for_claim(after, AsOf()):
+            append_to(self._state, UNCLAIMED, name)
+
+    def _keep(self, supplier: str, account: Account) -> None:
+        self._accounts[supplier] = account
+        self._state.put(("account", supplier), account)
+
+
+def item_name(folder: Folder) -> str:
+    """A folded name holds no line feed."""
+    return "\n".join(folder)
+
+
+def item_folder(name: str) -> Folder:
+    return Folder(*name.split("\n"))
+
+
+def passed_on(folder: Folder, before: list[Version], after: list[Version]) -> Iterator[Filed]:
+    """A folder that is newly named gets every version, and the others only what is new."""
+    if folder.supplier or folder.kind == "rate" or after == before:
+        return
+    known, news = _next_folders(folder, before), [version for version in after if version not in before]
+    for each in sorted(_next_folders(folder, after)):
+        yield Filed(each, news if each in known else after)
+
+
+def named_in(versions: list[Version], field: str) -> set[str]:
+    return {fold(name) for each in versions if each["body"] and (name := each["body"].get(field))}
+
+
+def waiting_for_claim(versions: list[Version], as_of: AsOf, claim: str | None = None) -> list[Remark]:
+    """The facts of a claim's folder, while the claim itself is not known."""
+    stands = standing(versions, as_of)
+    if any(key[0] == "claim" for key in stands):
+        return []
+    return [
+        remark("waiting", version, f"waits for claim {body['claim']}")
+        for version, *_ in stands.values()
+        if (body := version["body"]) and claim in (None, fold(body["claim"]))
+    ]
+
+
+def remark(reason: Any, version: Version, words: str) -> Remark:
+    stamp = stamp_of(version)
+    name = (version["body"] or {}).get("reference")
+    message = f"The {stamp['kind'].replace('_', '-')}{f' {name}' if name else ''} {words}."
+    return {"reason": reason, "message": message, "kind": stamp["kind"], "key": stamp["key"]}
+
+
+def _next_folders(folder: Folder, versions: list[Version]) -> set[Folder]:
+    if folder.kind == "reversal":
+        return {Folder("", "claim", claim) for claim in named_in(versions, "claim")}
+    suppliers = named_in(versions, "supplier") | set(map(fold, _line_suppliers(versions)))
+    return {Folder(supplier, "claim", folder.name) for supplier in suppliers}
+
+
+def _line_suppliers(versions: list[Version]) -> Iterator[str]:
+    claims = (each["body"] for each in versions if each["key"][0] == "claim")
+    return (line["supplier"] for body in claims if body for line in body["lines"])
+
+
+def _spellings(versions: list[Version], supplier: str) -> Iterator[str]:
+    """Marked so that an agreement's sorts first."""
+    for each in versions:
+        if each["body"] and fold(name := each["body"].get("supplier", "")) == supplier:
+            yield ("1" if each["key"][0] == "agreement" else "2") + name
+    yield from ("2" + name for name in _line_suppliers(versions) if fold(name) == supplier)

@@ -1,0 +1,108 @@
+"""Every version of a set of facts. Merging takes any order and any repeats to the same result."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypedDict
+
+import orjson
+
+from recoup.core.domain.facts import FACTS, Fact
+from recoup.core.domain.kinds import published, stated
+from recoup.core.domain.statements import FactStamp
+from recoup.core.packets.case import Position
+from recoup.core.store.records import load
+
+MAX_KEYS = 1_000  # in one folder
+_MAX_VERSIONS = 50  # of one key; the lowest go first
+_MAX_ARRIVALS = 8  # of one version; the first and the latest are kept
+
+FactKey = tuple[str, ...]  # the kind, then the fact's own key
+
+
+class Version(TypedDict):
+    """Plain JSON, as most are only stored and passed on."""
+
+    key: list[str]
+    digest: str
+    revision: int
+    recorded_ms: int | None
+    arrivals: list[list[int]]  # the positions that order it, if it states no time
+    body: dict[str, Any] | None
+
+
+class AsOf(NamedTuple):
+    """Which versions are known. A file has no broker's clock, so there one with no stated time always is."""
+
+    until_ms: float = float("inf")
+    in_files: bool = False
+
+
+def version_of(fact: Fact, position: Position) -> Version:
+    body = orjson.dumps(fact.body, default=_plain)
+    return {
+        "key": [fact.kind, *fact.key],
+        "digest": hashlib.sha256(body).hexdigest()[:24],
+        "revision": fact.revision,
+        "recorded_ms": fact.recorded_ms,
+        "arrivals": [list(position)] if fact.recorded_ms is None else [],
+        "body": orjson.loads(body),
+    }
+
+
+def body_of(version: Version) -> Any:
+    """In its kind's shape, or None for a deletion."""
+    layouts: dict[Any, Any] = FACTS
+    return version["body"] and load(layouts[version["key"][0]].shape, version["body"])
+
+
+def stamp_of(version: Version) -> FactStamp:
+    kind: Any
+    (kind, *key), at_ms = version["key"], version["recorded_ms"]
+    recorded = None if at_ms is None else datetime.fromtimestamp(at_ms // 1000, UTC).isoformat()
+    return {"kind": kind, "key": key, "revision": version["revision"], "recorded": recorded}
+
+
+def merged(known: Iterable[Version], new: Iterable[Version]) -> list[Version]:
+    by_key: dict[FactKey, dict[object, Version]] = {}
+    for version in (*known, *new):
+        versions = by_key.setdefault(tuple(version["key"]), {})
+        identity = version["digest"], version["revision"], version["recorded_ms"]
+        if same := versions.get(identity):
+            first, *later = sorted({*map(tuple, same["arrivals"] + version["arrivals"])}) or [()]
+            kept = [list(each) for each in (first, *later[1 - _MAX_ARRIVALS :]) if each]
+            version = version | {"arrivals": kept}
+        versions[identity] = version
+    return [
+        version
+        for key in sorted(by_key)[:MAX_KEYS]
+        for version in sorted(by_key[key].values(), key=_place)[-_MAX_VERSIONS:]
+    ]
+
+
+def standing(versions: Iterable[Version], as_of: AsOf) -> dict[FactKey, list[Version]]:
+    """The version that stands for each key; several, if they conflict. A deleted key has its deletion."""
+    best: dict[FactKey, tuple[tuple[int, ...], list[Version]]] = {}
+    for version in versions:
+        key, rank = tuple(version["key"]), _rank(version, as_of)
+        if rank and (key not in best or rank > best[key][0]):
+            best[key] = rank, [version]
+        elif rank and rank == best[key][0]:
+            best[key][1].append(version)
+    return {key: tied for key, (_, tied) in best.items()}
+
+
+def _rank(version: Version, as_of: AsOf) -> tuple[int, ...] | None:
+    if (recorded_ms := version["recorded_ms"]) is not None:
+        return (version["revision"], recorded_ms) if recorded_ms <= as_of.until_ms else None
+    arrivals = [each for each in version["arrivals"] if as_of.in_files or each[0] <= as_of.until_ms]
+    return (version["revision"], *arrivals[-1]) if arrivals else None
+
+
+def _place(version: Version) -> tuple[object, ...]:
+    return _rank(version, AsOf()), version["digest"]
+
+
+def _plain(value: object) -> object:
+    """One spelling for each value, so that 1.80 and 1.8 are the same fact."""
+    return stated(value) if isinstance(value, tuple) else published(value)

@@ -1,0 +1,214 @@
+"""A line's status, and the one equation: to draft is what it is worth today, less what was billed."""
+
+from collections import Counter
+from datetime import date
+
+from recoup.core.accounts.billing import Entry
+from recoup.core.accounts.books import Books
+from recoup.core.accounts.causes import cause_of
+from recoup.core.accounts.events import Folder
+from recoup.core.accounts.history import Version, stamp_of
+from recoup.core.accounts.joining import Claim, Joined
+from recoup.core.accounts.valuing import Valued
+from recoup.core.domain.messages import DecisionLine, Question
+from recoup.core.domain.packet import ClaimLine, Packet
+from recoup.core.domain.place import Place
+from recoup.core.domain.statements import AccountLine, Billing, Gone, LineReview
+from recoup.core.domain.vocabulary import LineExclusion, QuestionReason
+from recoup.core.rules import questions
+from recoup.core.rules.evidence import EXCLUSION_ORDER
+from recoup.core.rules.working import Working
+
+_STILL_OWED = ("labour_not_recoverable", "rolled_up_line")
+
+
+def account_line(
+    folder: Folder,
+    part: str,
+    claim: Claim,
+    valued: Valued | None,
+    entries: list[Entry],
+    doubts: list[list[Version]],
+    books: Books,
+) -> AccountLine:
+    """With no `valued`, the claim has no such line now, and `entries` is not empty."""
+    joined = (
+        valued.joined if valued else _bare(entries[0].memo.fact.supplier, entries[0].claim, entries[0].part)
+    )
+    joined.rest_on(claim.known)
+    for tied in doubts if entries else ():
+        joined.rest_on(tied, in_conflict=True)
+    line = _blank(joined, valued.currency if valued else entries[0].memo.fact.currency, valued, entries)
+    if valued:
+        _judge(line, valued, folder, part, books)
+    elif claim.known:
+        line["gone"] = claim.gone
+    else:
+        _ask(line, "missing_fact", "it was billed, but the claim is not known. Load the claim.")
+    line["open_questions"] += joined.questions
+    _set_billed(line, entries)
+    is_excluded = line["gone"] or any(name not in _STILL_OWED for name in line["exclusions"])
+    if is_excluded and not joined.doubted:
+        line["status"], line["worth_cents"], line["open_questions"] = "excluded", 0, []
+    elif line["open_questions"] or "rolled_up_line" in line["exclusions"]:
+        at_stake_cents = sum(each["recoverable_cents"] + each["pending_cents"] for each in line["workings"])
+        line["status"], line["worth_cents"] = "pending", None
+        line["pending_cents"] = max(at_stake_cents - line["billed_cents"], 0)
+    _set_amounts(line, books)
+    if entries and line["draft_cents"] + line["held_cents"]:
+        line["cause"], line["factor_quarter"] = cause_of(line, claim, valued, entries[-1].memo)
+    return line
+
+
+def vanished_line(supplier: str, claim: str, part: str, currency: str, gone: Gone) -> AccountLine:
+    """The last version of one that was never billed, and is on no statement now."""
+    return _blank(_bare(supplier, claim, part), currency, None, []) | {"status": "excluded", "gone": gone}
+
+
+def _bare(supplier: str, claim: str, part: str) -> Joined:
+    return Joined(supplier, [ClaimLine(claim, date.min, part, 0, 0, None, "", Place(""))])
+
+
+def _blank(joined: Joined, currency: str, valued: Valued | None, entries: list[Entry]) -> AccountLine:
+    """Counted, and worth its counted rows. Also fixes the order of the fields on the wire."""
+    workings = valued.lines if valued else []
+    return {
+        "supplier": joined.supplier,
+        "currency": currency,
+        "claim": joined.rows[0].claim,
+        "part": joined.rows[0].part,
+        "status": "counted",
+        "worth_cents": sum(each["recoverable_cents"] for each in workings),
+        "billed_cents": 0,
+        "draft_cents": 0,
+        "held_cents": 0,
+        "pending_cents": 0,
+        "exclusions": [],
+        "gone": None,
+        "open_questions": [each | {"line": None} for each in valued.questions] if valued else [],
+        "warnings": [each | {"line": None} for each in valued.warnings] if valued else [],
+        "cause": None,
+        "factor_quarter": None,
+        "agreement": valued.contract.fact.reference if valued and valued.contract else None,
+        "register": None,
+        "notice_deadline": None,
+        "workings": workings,
+        "billings": list(map(_billing, entries)),
+        "reviews": valued.reviews if valued else [],
+        "facts": [stamp_of(version) for version in joined.facts + [each.memo.version for each in entries]],
+    }
+
+
+def _judge(line: AccountLine, valued: Valued, folder: Folder, part: str, books: Books) -> None:
+    """Only a recorded fact takes billing back: not a day that passes, a missing agreement or a model."""
+    is_billed = bool(line["billings"])
+    rows = [
+        (working, shown)
+        for working, shown in zip(valued.workings, valued.lines, strict=True)
+        if not working.charge
+    ]
+    live = [(working, shown) for working, shown in rows if not working.is_wholly_reversed]
+    line["gone"] = None if live else "reversed"
+    trusted = books.policy.trust_model_exclusions and not is_billed
+    each_rows = [
+        _exclusions(line, working, shown, books.days.today, trusted) for working, shown in live or rows
+    ]
+    counts = [names for names in each_rows if names <= set(_STILL_OWED)]
+    line["exclusions"] = sorted(set().union(*counts or each_rows), key=EXCLUSION_ORDER.index)
+    if is_billed and not books.contracts(folder.supplier):
+        line["exclusions"] = [name for name in line["exclusions"] if name != "outside_agreement"]
+        _ask(line, "missing_fact", "it was billed, but the supplier has no agreement. Load the agreement.")
+    if any(working.is_reversal and working.counted for working, _ in rows):
+        _ask(line, "unmatched_reversal", "it gives money back, but the claim has no charge to take it from.")
+    if not is_billed and (packet := books.counting_packet(folder.supplier, (folder.name, part))):
+        text = f"packet {packet} counts this claim. Withdraw that packet, or record the memo that billed it."
+        _ask(line, "duplicate_claim", text)["held_by"] = packet
+    _ask_of_people(line, valued)
+
+
+def _exclusions(
+    line: AccountLine, working: Working, shown: DecisionLine, today: date, trusted: bool
+) -> set[LineExclusion]:
+    """One row's. It also sets what its want of a notice means for the line."""
+    names = set(shown["exclusions"] if trusted else working.exclusions)
+    names |= {"labour_not_recoverable"} if working.labour_barred else set()
+    if "uncoded_finding" in working.unsettled and not trusted and not _asks(line, "uncoded_finding"):
+        line["open_questions"].append(
+            questions.unsettled("uncoded_finding", working, None, None) | {"line": None}
+        )
+    if "not_notified" in working.unsettled:
+        deadline = line["notice_deadline"] = shown["notice_deadline"]
+        line["open_questions"] = [each for each in line["open_questions"] if each["reason"] != "not_notified"]
+        if line["billings"]:
+            _ask(line, "missing_fact", "it was billed, but has no notice. Load the notice.")["missing"] = [
+                "notice"
+            ]
+        elif deadline and today.isoformat() > deadline:
+            names.add("notice_time_barred")
+        else:
+            last_day = f" The last day for notice is {deadline}." if deadline else ""
+            _ask(line, "not_notified", f"no notice yet.{last_day} Load the notice once it has gone out.")
+    return names
+
+
+def _ask_of_people(line: AccountLine, valued: Valued) -> None:
+    seen = {phrase for each in valued.reviews for phrase in each["terms_seen"]}
+    line["open_questions"] += [
+        questions.unread_term(each) for each in valued.joined.unread_terms if each not in seen
+    ]
+    if flag := _standing_flag(valued.reviews):
+        _ask(line, "flagged", f"{flag['reviewer']} flagged this: {flag['reason']} (another review clears it)")
+
+
+def _standing_flag(reviews: list[LineReview]) -> LineReview | None:
+    return reviews[-1] if reviews and reviews[-1]["verdict"] == "flagged" else None
+
+
+def _set_billed(line: AccountLine, entries: list[Entry]) -> None:
+    """Money is given back in the currency in which it was billed."""
+    billed: Counter[str] = Counter()
+    for entry in entries:
+        billed[entry.memo.fact.currency] += entry.cents
+    owing = [currency for currency, cents in billed.items() if cents]
+    if entries and line["agreement"] is None:
+        line["currency"] = owing[0] if owing else entries[-1].memo.fact.currency
+    line["billed_cents"] = billed[line["currency"]]
+    if other := next((currency for currency in owing if currency != line["currency"]), None):
+        text = (
+            f"it was billed in {other}, but is owed in {line['currency']}. Correct the memo or the agreement."
+        )
+        _ask(line, "missing_fact", text)
+        line["gone"], line["exclusions"] = None, []
+
+
+def _set_amounts(line: AccountLine, books: Books) -> None:
+    packet = Packet(line["supplier"], "", line["part"], line["currency"], None, None, (), ())
+    line["register"] = books.register.standing(packet).state
+    if line["worth_cents"] is not None:
+        cents = line["worth_cents"] - line["billed_cents"]
+        line["held_cents" if cents > 0 and line["register"] != "active" else "draft_cents"] = cents
+
+
+def _billing(entry: Entry) -> Billing:
+    return {
+        "number": entry.memo.fact.number,
+        "date": entry.memo.fact.date.isoformat(),
+        "cents": entry.cents,
+        "accepted_cents": entry.accepted_cents,
+        "reason": entry.reason,
+    }
+
+
+def _asks(line: AccountLine, reason: QuestionReason) -> bool:
+    return any(each["reason"] == reason for each in line["open_questions"])
+
+
+def _ask(line: AccountLine, reason: QuestionReason, text: str) -> Question:
+    question: Question = {
+        "reason": reason,
+        "message": f"{line['claim']}: {text}",
+        "line": None,
+        "claim": line["claim"],
+    }
+    line["open_questions"].append(question)
+    return question

@@ -1,0 +1,49 @@
+"""Each account's sums, moved by what an item's reckoning moved by, so that no fact costs a whole account.
+
+["sums", supplier, *group]  see books.Group. The supplier "" has the partition's own, for the metrics.
+"""
+
+from collections import Counter
+from typing import Any
+
+from recoup.core.accounts.books import Group, Sums
+from recoup.core.store.state import State
+
+Flat = list[list[Any]]  # for each sum that is not zero: its group, its name and itself
+
+
+def flattened(sums: Sums) -> Flat:
+    return sorted(
+        [*group, name, count] for group, counts in sums.items() for name, count in counts.items() if count
+    )
+
+
+class RunningSums:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._held: dict[tuple[str, ...], Counter[str]] = {}
+        self._moved: set[tuple[str, ...]] = set()
+
+    def of(self, supplier: str, group: Group) -> Counter[str]:
+        key = ("sums", supplier, *group)
+        if key not in self._held:
+            self._held[key] = Counter(self._state.get(key))
+        return self._held[key]
+
+    def add(self, supplier: str, group: Group, name: str, count: int) -> None:
+        if count:
+            self.of(supplier, group)[name] += count
+            self._moved.add(("sums", supplier, *group))
+
+    def replace(self, supplier: str, before: Flat, after: Flat) -> set[Group]:
+        """Returns the groups that moved."""
+        moved = set()
+        for sign, rows, others in ((-1, before, after), (1, after, before)):
+            for *group, name, count in (row for row in rows if row not in others):
+                self.add(supplier, tuple(group), name, sign * count)
+                moved.add(tuple(group))
+        return moved
+
+    def save(self) -> None:
+        for key in sorted(self._moved):
+            self._state.put(key, self._held[key])

@@ -1,0 +1,121 @@
+"""A supplier's whole statement on any day, reckoned afresh from the facts in a partition's table."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from recoup.core.accounts.books import Books, Days, no_sums
+from recoup.core.accounts.events import Billed, Filed, Folder, events_for
+from recoup.core.accounts.folders import (
+    ACCOUNTS,
+    UNCLAIMED,
+    Folders,
+    item_folder,
+    passed_on,
+    remark,
+    waiting_for_claim,
+)
+from recoup.core.accounts.history import AsOf
+from recoup.core.accounts.reckoning import Reckoning, reckon
+from recoup.core.accounts.totals import currencies_in_use, memos_of, totals_of
+from recoup.core.domain.facts import Fact
+from recoup.core.domain.statements import AccountLine, Adjustment, Remark, Statement
+from recoup.core.packets.case import Position
+from recoup.core.rules.policy import Policy
+from recoup.core.rules.register import Register, RegisterRow
+from recoup.core.store.paged_list import whole_list
+from recoup.core.store.state import State
+
+
+def table_of(facts: Iterable[Fact], register: Iterable[RegisterRow], now_ms: int) -> State:
+    """In memory, as if one partition had been sent them all now, in this order."""
+    state = State(lambda _: None)
+    folders, rows = Folders(state), Register(state)
+    for row in register:
+        rows.file(row)
+    for offset, fact in enumerate(facts):
+        events: list[Filed | Billed] = list(events_for(fact, Position(now_ms, 0, offset)))
+        for event in events:
+            if isinstance(event, Billed):
+                folders.bill(event)
+            else:
+                events += passed_on(event.folder, *folders.file(event))
+    return state
+
+
+def suppliers_in(state: State) -> list[str]:
+    """Folded."""
+    return sorted(whole_list(state, ACCOUNTS))
+
+
+def unclaimed_in(state: State, as_of: AsOf) -> Iterator[Remark]:
+    """The facts that wait for a claim, and so for no supplier yet."""
+    folders = Folders(state)
+    # A claim that is known now may not have been on an earlier day, but only those that ever waited are listed.
+    for claim in sorted(whole_list(state, UNCLAIMED)):
+        yield from waiting_for_claim(folders.versions(Folder("", "claim", claim)), as_of, claim)
+
+
+def statements_of(supplier: str, state: State, policy: Policy, days: Days) -> list[Statement]:
+    """One for each currency. `supplier` is folded."""
+    samples = no_sums()
+    books = Books(state, Folders(state), policy, days, lambda _, group: samples[group])
+    reckoned = {
+        item: reckon(item, books) for item in map(item_folder, sorted(whole_list(state, ("items", supplier))))
+    }
+    samples.update(_added(reckoned.values()))
+    for item, first in reckoned.items():
+        if any(watch[0] == "priced by" for watch in first.watches):  # only now is its sample known
+            reckoned[item] = reckon(item, books)
+    sums = _added(reckoned.values())
+    lines = [line for each in reckoned.values() for line in each.lines.values()]
+    remarks = [each for reckoning in reckoned.values() for each in reckoning.remarks]
+    remarks += [
+        remark(
+            "conflicting_facts",
+            memo.version,
+            f"memo {memo.fact.number} has two versions; send it with a higher revision",
+        )
+        for memo in memos_of(supplier, books).values()
+        if memo.in_conflict
+    ]
+    named = [group[1] for group in sums if group[0] == "total"]
+    statements: list[Statement] = []
+    for currency in sorted(currencies_in_use(supplier, named, sums.__getitem__, books)):
+        own_lines = [line for line in lines if line["currency"] == currency]
+        own_remarks = [each for each in remarks if each.get("currency", currency) == currency]
+        statements.append(
+            {
+                **totals_of(supplier, currency, sums.__getitem__, books),
+                "adjustments": _adjustments(own_lines),
+                "waiting": [each for each in own_remarks if each["reason"] == "waiting"],
+                "warnings": [each for each in own_remarks if each["reason"] != "waiting"],
+                "lines": own_lines,
+            }
+        )
+    return statements
+
+
+def _added(reckonings: Iterable[Reckoning]) -> dict[tuple[str, ...], Counter[str]]:
+    sums = no_sums()
+    for reckoning in reckonings:
+        for group, amounts in reckoning.sums.items():
+            sums[group].update(amounts)
+    return sums
+
+
+def _adjustments(lines: list[AccountLine]) -> list[Adjustment]:
+    """Each corrects the latest memo that charged for its line."""
+    found: dict[tuple[str, ...], Adjustment] = {}
+    for line in lines:
+        if line["billings"] and line["draft_cents"]:
+            memo = max(reversed(line["billings"]), key=lambda each: each["cents"] > 0)
+            quarter = line["factor_quarter"]
+            claim, part = (None, None) if quarter else (line["claim"], line["part"])
+            key = memo["date"], memo["number"], quarter or "", claim or "", part or ""
+            blank = Adjustment(
+                number=memo["number"], cause=line["cause"] or "", cents=0, claim=claim, part=part, lines=0
+            )
+            adjustment = found.setdefault(key, blank)
+            adjustment["cents"] += line["draft_cents"]
+            adjustment["lines"] += 1
+    return [found[key] for key in sorted(found)]

@@ -1,0 +1,200 @@
+"""What a claim's parts are worth today. It makes a packet of them, so the rules are the packets' own."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+
+import orjson
+
+from recoup.core.accounts.books import Books, Contract, Sums, no_sums, pair_name
+from recoup.core.accounts.events import Folder
+from recoup.core.accounts.folders import Contents
+from recoup.core.accounts.history import body_of
+from recoup.core.accounts.joining import Joined, paid_cents
+from recoup.core.domain.messages import Caution, DecisionLine, Question
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import ClaimLine, Packet
+from recoup.core.domain.reading import Proposal, Reading
+from recoup.core.domain.statements import LineReview
+from recoup.core.findings.guard import screen
+from recoup.core.rules import shares
+from recoup.core.rules.evidence import weigh
+from recoup.core.rules.figure import compute_figure
+from recoup.core.rules.rulings import Rulings
+from recoup.core.rules.working import Working
+from recoup.core.store.records import load
+from recoup.core.store.state import Key
+
+
+@dataclass
+class Valued:
+    """One part. Its questions are all that are open, and its lists hold an entry for each of its rows."""
+
+    joined: Joined
+    contract: Contract | None
+    currency: str
+    reviews: list[LineReview]
+    workings: list[Working] = field(default_factory=list)
+    lines: list[DecisionLine] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    warnings: list[Caution] = field(default_factory=list)
+
+
+@dataclass
+class Valuation:
+    parts: dict[str, Valued] = field(default_factory=dict)
+    sums: Sums = field(default_factory=no_sums)
+    watches: set[Key] = field(default_factory=set)  # the lists that say when to value it again
+    unread: list[Packet] = field(default_factory=list)  # one for each finding that a model could read
+
+
+def value(folder: Folder, parts: dict[str, Joined], contents: Contents, books: Books) -> Valuation:
+    valuation = Valuation()
+    together: dict[tuple[str, str], list[Valued]] = defaultdict(list)
+    for part, joined in sorted(parts.items()):  # the order in which they use up a cap
+        contract = _contract_for(joined, books.contracts(folder.supplier), books.days.latest)
+        currency = contract.fact.currency if contract else joined.rows[0].currency or ""
+        reviews = [_as_it_stands(each, joined) for each in contents.get("reviews", {}).get(part, ())]
+        valued = valuation.parts[part] = Valued(joined, contract, currency, reviews)
+        together[contract.version["digest"] if contract else "", currency].append(valued)
+    for group in together.values():
+        _value_together(folder, group, contents, books, valuation)
+    return valuation
+
+
+def finding_mark(joined: Joined) -> str:
+    """What a review of the line rules on. Changing this lapses users' reviews."""
+    said = sorted({fold(row.finding or row.cause or "") for row in joined.rows})
+    return hashlib.sha256(orjson.dumps(said)).hexdigest()[:16]
+
+
+def _as_it_stands(review: LineReview, joined: Joined) -> LineReview:
+    stands = review["verdict"] == "flagged" or review["about"] == finding_mark(joined)
+    return review | {"status": "standing" if stands else "lapsed"}
+
+
+def _contract_for(joined: Joined, contracts: list[Contract], latest: date) -> Contract | None:
+    """One that nearly fits is taken where none does, so that the rules ask about the part or the date."""
+    row = joined.rows[0]
+    in_force = [
+        each for each in contracts if each.coverage.holds(row.repair_date) or row.repair_date > latest
+    ]
+    found = [each for each in in_force if each.coverage.covers(fold(row.part), row.repair_date)] or [
+        each for each in in_force if each.coverage.near_match(row.part, row.repair_date)
+    ]
+    if not found:
+        return None
+    for each in found:
+        joined.rest_on([each.version], each.in_conflict)
+    if len(references := sorted({each.fact.reference for each in found})) > 1:
+        joined.doubted = True
+        both = f"{' and '.join(references[:5])} both cover part {row.part} on {row.repair_date}"
+        joined.ask("two_agreements", f"{both}. End one before the other starts.")
+    joined.unread_terms += found[0].fact.unread_terms
+    return found[0]
+
+
+def _value_together(
+    folder: Folder, group: list[Valued], contents: Contents, books: Books, valuation: Valuation
+) -> None:
+    owned = [(valued, row) for valued in group for row in _rows(valued, books, valuation)]
+    owners, packet = (
+        [valued for valued, _ in owned],
+        _packet(folder, group[0], [row for _, row in owned], books),
+    )
+    figure = compute_figure(packet, books.policy, _rulings(owners), books.days.latest, in_proportion=True)
+    proposals = _proposals(packet, figure.workings, contents, valuation)
+    accepted = screen(proposals, packet.lines, books.policy.confidence_floor).accepted
+    evidence = weigh(packet, figure, accepted, {}, books.policy.trust_model_exclusions)
+    for valued, working, line in zip(owners, figure.workings, evidence.lines, strict=True):
+        valued.workings.append(working)
+        valued.lines.append(line)
+        valued.questions += [
+            each
+            for each in evidence.questions
+            if each["line"] == working.index and not figure.rulings.answers(each)
+        ]
+        valued.warnings += [each for each in evidence.warnings if each["line"] == working.index]
+        if valued.contract and valued.contract.fact.terms.technical_factor:
+            sample = _sample_group(valued.contract, working.line)
+            valuation.watches.add(("priced by", folder.supplier, *sample))
+            if (fault := shares.sampled_as(working)) and not valued.joined.doubted:
+                valuation.sums[sample][fault] += 1
+
+
+def _rows(valued: Valued, books: Books, valuation: Valuation) -> list[ClaimLine]:
+    """In the form of a packet's lines: with a rate where one is needed, and with reversals as lines."""
+    rows = [_with_rate(row, valued, books, valuation) for row in valued.joined.rows]
+    left_cents = min(valued.joined.reversed_cents, sum(map(paid_cents, rows)))
+    for row in list(rows):
+        if (cents := min(left_cents, paid_cents(row))) > 0:
+            rows.append(row._replace(parts_cents=-cents, labour_cents=0, other_cents=0, parts_net_cents=None))
+            left_cents -= cents
+    return rows
+
+
+def _with_rate(row: ClaimLine, valued: Valued, books: Books, valuation: Valuation) -> ClaimLine:
+    if row.currency in (None, valued.currency):
+        return row._replace(currency=None, rate=None)
+    if row.rate:
+        return row
+    pair, day = pair_name(row.currency or "", valued.currency), row.paid_date or row.repair_date
+    valuation.watches.add(("rated", pair, day.isoformat()))
+    if not (tied := books.rate(pair, day)):
+        return row
+    valued.joined.rest_on(tied)
+    return row._replace(rate=next(filter(None, map(body_of, tied))).rate)
+
+
+def _packet(folder: Folder, first: Valued, rows: list[ClaimLine], books: Books) -> Packet:
+    packet = Packet(first.joined.supplier, "", rows[0].part, first.currency, None, None, tuple(rows), ())
+    if (contract := first.contract) is None:
+        return packet
+    # Only the parts at hand: an agreement may list thousands.
+    coverage, terms = contract.coverage, contract.fact.terms
+    covered = [
+        row.part
+        if coverage.covers(fold(row.part), row.repair_date)
+        else coverage.near_match(row.part, row.repair_date)
+        for row in rows
+    ]
+    groups = {_sample_group(contract, row) for row in rows} if terms.technical_factor else set()
+    return packet._replace(
+        agreement=terms._replace(covered_parts=tuple(filter(None, covered)), successors=()),
+        sample=tuple(
+            shares.sample_from(books.sample(folder.supplier, each), each[-1]) for each in sorted(groups)
+        ),
+    )
+
+
+def _sample_group(contract: Contract, row: ClaimLine) -> tuple[str, ...]:
+    return "sample", fold(contract.fact.reference), shares.quarter_of(row.repair_date)
+
+
+def _rulings(owners: list[Valued]) -> Rulings:
+    recodes, answered, lapsed = {}, set(), set()
+    for index, valued in enumerate(owners):
+        stands = [each for each in valued.reviews if each["status"] == "standing"]
+        answered |= {(question, index) for each in stands for question in each["answers"]}
+        if finding := next((each["finding"] for each in reversed(stands) if each["finding"]), None):
+            recodes[index] = finding
+        last_finding = next((each["finding"] for each in reversed(valued.reviews) if each["finding"]), None)
+        if last_finding not in (None, "supplier_defect"):
+            lapsed.add(index)
+    return Rulings(recodes=recodes, answered=frozenset(answered), lapsed_exclusions=frozenset(lapsed))
+
+
+def _proposals(
+    packet: Packet, workings: list[Working], contents: Contents, valuation: Valuation
+) -> list[Proposal]:
+    proposals = []
+    for working in workings:
+        finding = working.line.finding
+        if finding and "uncoded_finding" in working.unsettled and not working.charge:
+            if stored := contents.get("readings", {}).get(finding):
+                heard = load(Reading, stored).proposals
+                proposals += [each._replace(line=working.index) for each in heard if each.line == 0]
+            else:
+                valuation.unread.append(packet._replace(lines=(working.line,)))
+    return proposals

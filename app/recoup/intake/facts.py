@@ -1,0 +1,220 @@
+"""One record's bytes to one fact of an account."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field, PlainValidator
+
+from recoup.core.domain.agreement import Agreement, check_terms
+from recoup.core.domain.facts import (
+    FACTS,
+    MAX_CLAIM_BYTES,
+    MAX_CLAIM_LINES,
+    MAX_FACT_BYTES,
+    MAX_ISSUED_LINES,
+    AgreementFact,
+    ClaimFact,
+    Fact,
+    FactKind,
+    IssuedLine,
+    IssuedMemo,
+    Rate,
+    SuppliedLine,
+)
+from recoup.core.domain.kinds import keys_within
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import MAX_REVISION, ClaimLine
+from recoup.core.domain.place import Place
+from recoup.core.errors import Refusal
+from recoup.intake.decoding import decode
+from recoup.intake.json.kinds import Text, build, json_object, members_of
+from recoup.intake.json.objects import as_sent, validate
+from recoup.intake.json.text import Parser, Path
+from recoup.intake.json.unread import Own, unread_members
+from recoup.intake.tables.unread import Unread, phrases
+
+_NOWHERE = Place("")  # the same fact from any file is the same fact
+
+
+def _moment_ms(value: object) -> int:
+    try:
+        moment = datetime.fromisoformat(str(value).strip()) if isinstance(value, str) else datetime.min
+    except ValueError:
+        moment = datetime.min
+    if not 1970 <= moment.year < 2200:
+        raise ValueError(f"{as_sent(value)} is not a time; write it like 2026-05-14 or 2026-05-14T09:30:00Z")
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _list_of(shape: Any, most: int) -> Any:
+    return Annotated[list[shape], Field(min_length=1, max_length=most, fail_fast=True)]
+
+
+def _optional(members: dict[str, Any]) -> dict[str, Any]:
+    return {name: NotRequired[kind] for name, kind in members.items()}
+
+
+_ENVELOPE = _optional(
+    {
+        "revision": Annotated[int, Field(ge=0, le=MAX_REVISION)] | None,
+        "recorded": Annotated[int, PlainValidator(_moment_ms, json_schema_input_type=str)] | None,
+        "deleted": bool | None,
+    }
+)
+_UNREAD = _optional({"unread_terms": Annotated[list[Text], Field(max_length=100)]})
+_LINE = members_of(ClaimLine) | members_of(SuppliedLine)
+_LINE |= _optional({"finding": _LINE["finding"]})
+_LineInput = json_object("ClaimFactLine", _LINE)
+_IssuedLineInput = json_object("IssuedLineInput", members_of(IssuedLine))
+_MORE: dict[FactKind, dict[str, Any]] = {
+    "agreement": members_of(Agreement) | _UNREAD,
+    "claim": {"lines": _list_of(_LineInput, MAX_CLAIM_LINES)} | _UNREAD,
+    "issued": {"lines": _list_of(_IssuedLineInput, MAX_ISSUED_LINES)},
+}
+
+
+def _input(kind: FactKind, members: dict[str, Any], suffix: str, description: str | None) -> Any:
+    name = kind.title().replace("_", "") + suffix
+    return json_object(name, {"kind": Literal[kind]} | members | _ENVELOPE, description)
+
+
+_MEMBERS = {kind: _MORE.get(kind, {}) | members_of(layout.shape) for kind, layout in FACTS.items()}
+_INPUTS = {kind: _input(kind, _MEMBERS[kind], "Fact", layout.shape.__doc__) for kind, layout in FACTS.items()}
+_DELETIONS = {
+    kind: _input(
+        kind, {name: _MEMBERS[kind][name] for name in layout.key}, "Deletion", "With `deleted` true."
+    )
+    for kind, layout in FACTS.items()
+}
+_KEYS = {
+    *_LINE,
+    *keys_within(Agreement),
+    *(key for shape in _INPUTS.values() for key in shape.__annotations__),
+}
+_PARSER = Parser({spelling: key for key in _KEYS for spelling in (key, key.replace("labour", "labor"))})
+
+
+def fact_shapes() -> list[Any]:
+    """For the schema. A claim's own members are the defaults of its lines, so none is required there."""
+    loose = _optional(
+        {
+            name: getattr(kind, "__args__", [kind])[0] if _is_optional(kind) else kind
+            for name, kind in _LINE.items()
+        }
+    )
+    lines = _optional({"lines": _list_of(json_object("ClaimFactLine", loose), MAX_CLAIM_LINES)})
+    claim = _input("claim", loose | members_of(ClaimFact) | lines | _UNREAD, "Fact", ClaimFact.__doc__)
+    deletions = [
+        json_object(shape.__name__, shape.__annotations__ | {"deleted": Literal[True]}, shape.__doc__)
+        for shape in _DELETIONS.values()
+    ]
+    return [*(_INPUTS | {"claim": claim}).values(), *deletions]
+
+
+def _is_optional(member: Any) -> bool:
+    return getattr(member, "__origin__", None) is NotRequired
+
+
+def read_fact(data: bytes) -> Fact:
+    """Raises `Refusal`, and nothing else, whatever the bytes."""
+    if len(data) > MAX_FACT_BYTES:
+        raise Refusal("too_large", f"a fact is at most {MAX_FACT_BYTES:,} bytes; split the memo")
+    text = decode(data)
+    if not text.strip():
+        raise Refusal("empty", 'the record is empty; to remove a fact, send its key with "deleted": true')
+    sent = _PARSER.parse(text).value
+    kind = _kind_of(sent)
+    if len(data) > MAX_CLAIM_BYTES and kind not in ("agreement", "issued"):
+        raise Refusal("too_large", f"a {kind} fact is at most {MAX_CLAIM_BYTES:,} bytes; shorten it")
+
+    def line_of(_: Path) -> None:
+        return None
+
+    sent |= {"kind": kind}
+    if sent.get("deleted") is True:
+        valid, body = validate(_DELETIONS[kind], sent, line_of), None
+    else:
+        valid = _validated(kind, sent, line_of)
+        body = _body(
+            kind, valid, tuple(valid.get("unread_terms", ())) + tuple(phrases(_unread(kind, sent, valid)))
+        )
+    key = tuple(fold(str(valid.get(name) or "")) for name in FACTS[kind].key)
+    return Fact(kind, key, body, valid.get("revision") or 0, valid.get("recorded"))
+
+
+def _kind_of(sent: object) -> FactKind:
+    if not isinstance(sent, dict):
+        raise Refusal("invalid_fact", "this JSON is not an object; send each fact as its own record")
+    written = str(sent.get("kind")).strip().lower().replace("-", "_").replace(" ", "_")
+    if kind := next((kind for kind in FACTS if kind == written), None):
+        return kind
+    raise Refusal(
+        "invalid_fact", f"kind: {as_sent(sent.get('kind'))} is not one; write one of {', '.join(FACTS)}"
+    )
+
+
+def _validated(kind: FactKind, sent: dict[str, Any], line_of: Callable[[Path], None]) -> Any:
+    """A claim's lines take from it whatever they do not state."""
+    if kind != "claim":
+        return validate(_INPUTS[kind], sent, line_of)
+    own, lines = {name: value for name, value in sent.items() if name in _LINE}, sent.get("lines")
+    if lines is None:
+        return validate(_INPUTS[kind], sent | {"lines": [own]}, line_of, within=("lines", 0))
+    if isinstance(lines, list):
+        lines = [
+            own | each | {"claim": sent.get("claim")} if isinstance(each, dict) else each for each in lines
+        ]
+    return validate(_INPUTS[kind], sent | {"lines": lines}, line_of)
+
+
+def _body(kind: FactKind, valid: dict[str, Any], unread: tuple[str, ...]) -> Any:
+    if kind == "agreement":
+        terms = build(Agreement, valid, labour_term=_NOWHERE)
+        check_terms(terms)
+        terms = terms._replace(covered_parts=tuple(sorted(set(terms.covered_parts))))
+        return build(AgreementFact, valid, terms=terms, unread_terms=unread)
+    if kind == "claim":
+        lines = [
+            build(
+                SuppliedLine,
+                each,
+                line=build(ClaimLine, {"finding": ""} | each, place=_NOWHERE, currency=None),
+            )
+            for each in valid["lines"]
+        ]
+        return ClaimFact(valid["claim"], tuple(sorted(lines, key=repr)), unread)
+    if unread:
+        raise Refusal(
+            "invalid_fact", f"not applied, though it could change the money: {'; '.join(unread)}; remove it"
+        )
+    others = (
+        {"lines": tuple(sorted(build(IssuedLine, each) for each in valid["lines"]))}
+        if kind == "issued"
+        else {}
+    )
+    body = build(FACTS[kind].shape, valid, **others)
+    if isinstance(body, Rate) and body.from_ == body.to:
+        raise Refusal("invalid_fact", f"the rate is from {body.to} to itself; correct one of the two")
+    if isinstance(body, IssuedMemo) and (body.due_date or body.date) < body.date:
+        raise Refusal(
+            "invalid_date", f"the memo is due on {body.due_date}, before its date {body.date}; correct it"
+        )
+    return body
+
+
+def _unread(kind: FactKind, sent: dict[str, Any], valid: dict[str, Any]) -> Iterator[Unread]:
+    known = _INPUTS[kind].__annotations__.keys() | (_LINE.keys() if kind == "claim" else set())
+    lines = valid.get("lines", ())
+    amounts = [
+        sum(each.get(name) or 0 for each in (valid, *lines))
+        for name in ("parts_cents", "labour_cents", "other_cents", "cents")
+    ]
+    currency = valid.get("currency") or next((each.get("currency") for each in lines), None) or ""
+    own = Own(currency, {*amounts, sum(amounts)}, "CR" if kind in ("credit", "reversal") else "DR")
+    line_keys = _LINE.keys() if kind == "claim" else _IssuedLineInput.__annotations__.keys()
+    for members, taken in [
+        (sent, known),
+        *((each, line_keys) for each in (lines and sent.get("lines")) or ()),
+    ]:
+        yield from unread_members(kind, {name: members[name] for name in members.keys() - taken}, own)
