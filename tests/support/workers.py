@@ -152,7 +152,7 @@ class Stream:
 
     def settle(self, timeout_s=60):
         """Waits until everything published so far has been decided."""
-        for name in ("register", "reviews", "verdicts", "packets", "cases"):
+        for name in ("register", "reviews", "verdicts", "packets", "facts", "cases", "findings", "cases"):
             eventually(lambda name=name: self._is_committed(name), timeout_s, f"{name} to be committed")
 
     def _is_committed(self, name):

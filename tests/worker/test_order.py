@@ -12,7 +12,6 @@ from collections import defaultdict
 import pytest
 from aiokafka import ConsumerRecord, TopicPartition
 
-from recoup.core.packets.events import Origin, Upheld
 from recoup.core.rules.register import RegisterRow
 from recoup.kafka.catalogue import declared_topics
 from recoup.model.pipeline import Pipeline
@@ -64,11 +63,11 @@ class Rig:
             await self.pause()
 
     async def publish(self, source):
-        await self.reading.take_packets([self._book("recoup.packets", json.dumps(source).encode())])
+        await self.reading.take([self._book("recoup.packets", json.dumps(source).encode())], ReadStage.packet)
 
     async def uphold(self, packet_id):
-        upheld = Upheld(SUPPLIER, packet_id, 1, Origin("recoup.verdicts", 0, 0, 0, ""))
-        await self.reading.relay([self._book("recoup.verdicts", b"")], lambda _: upheld)
+        said = {"supplier": SUPPLIER, "packet_id": packet_id, "version": 1, "verdict": "upheld"}
+        await self.reading.take([self._book("recoup.verdicts", json.dumps(said).encode())], ReadStage.verdict)
 
     async def send(self, records):
         await self.pause()

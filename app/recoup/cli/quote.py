@@ -35,7 +35,7 @@ def command(
     if save_plan:
         plan.check_plan_destination(save_plan)
     setup = load_setup(settings, load_policy(policy or settings.policy))
-    sources = read_sources(inputs, besides=(register, policy, save_plan))
+    sources = read_sources(inputs, besides=(register, policy, save_plan), policy=setup.policy)
     refused: list[str] = []
     events = parse_sources(sources, setup.policy, refused)
     packets = list(quote_packets(views.progress(events, "Quoting"), setup))

@@ -15,12 +15,13 @@ from aiokafka import ConsumerRecord
 from recoup.cli import views
 from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Alert
+from recoup.core.domain.statements import LineMessage, StatementMessage
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.operations.rejections import headers_of
 from recoup.runtime.settings import Settings, load_settings
 
-_TOPICS = ("decisions", "alerts", "rejected", "memos")
+_TOPICS = ("decisions", "alerts", "rejected", "memos", "lines", "statements")
 
 
 @click.command("tail")
@@ -67,6 +68,8 @@ def describe(name: str, record: ConsumerRecord) -> str:
         "decisions": views.decision_line,
         "alerts": _alert_line,
         "memos": _memo_line,
+        "lines": _account_line,
+        "statements": _statement_line,
     }
     return lines[name](orjson.loads(record.value))
 
@@ -98,3 +101,19 @@ def _memo_line(memo: MemoMessage) -> str:
     total = views.money(memo["total_cents"], memo["currency"]) if memo["status"] == "draft" else None
     cells = (memo["packet_id"], memo["supplier"], memo["status"], total, f"revision {memo['revision']}")
     return views.safe("  ".join(filter(None, (*cells, memo["upheld_notice"]))))
+
+
+def _account_line(line: LineMessage) -> str:
+    to_draft = f"to draft {views.money(line['draft_cents'], line['currency'])}"
+    cells = (line["supplier"], line["claim"], line["part"], line["status"], to_draft, f"v{line['version']}")
+    return views.safe("  ".join(cells))
+
+
+def _statement_line(totals: StatementMessage) -> str:
+    amounts = {
+        "to draft": totals["draft_cents"],
+        "pending": totals["pending_cents"],
+        "open": totals["open_cents"],
+    }
+    cells = (f"{name} {views.money(cents, totals['currency'])}" for name, cents in amounts.items())
+    return views.safe("  ".join((totals["supplier"], *cells, f"v{totals['version']}")))

@@ -64,7 +64,7 @@ def command(
     ]
     policies = [load_policy(path) for path in paths] + earlier_policies()
     rows = _read_register(register, inputs.options.encoding) if register else None
-    sources = read_sources(inputs, besides=(decisions, register, *policy))
+    sources = read_sources(inputs, besides=(decisions, register, *policy), policy=policies[0])
     records, refusals = read_decisions(decisions)
     for refusal in refusals:
         views.report_refusal(str(decisions), refusal)

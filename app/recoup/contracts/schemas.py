@@ -2,6 +2,8 @@
 
 import argparse
 import json
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -15,9 +17,11 @@ from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Alert, Decision
 from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.spend import Entry
+from recoup.core.domain.statements import LineMessage, StatementMessage
 from recoup.core.errors import RefusalReason
+from recoup.intake.facts import fact_shapes
 from recoup.intake.json.shapes import PacketInput, RegisterRowInput, WithdrawalInput
-from recoup.intake.reviews import ReviewInput, VerdictInput
+from recoup.intake.reviews import LineReviewInput, ReviewInput, VerdictInput
 from recoup.runtime.bundled import bundled
 
 _Digits = Annotated[str, Field(pattern="^[0-9]+$")]
@@ -39,7 +43,11 @@ _MESSAGES: dict[str, Any] = {
     "withdrawal": WithdrawalInput,
     "register-row": RegisterRowInput,
     "review": ReviewInput,
+    "line-review": LineReviewInput,
     "verdict": VerdictInput,
+    "fact": Annotated[reduce(or_, fact_shapes()), Field(title="Fact", description="One fact, by its kind.")],
+    "line": LineMessage,
+    "statement": StatementMessage,
     "decision": Decision,
     "alert": Alert,
     "memo": MemoMessage,

@@ -1,14 +1,17 @@
 """Reviews and suppliers' verdicts, from one Kafka record or one request."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
+from recoup.core.accounts.events import LineReviewed
 from recoup.core.domain.memo import memo_id_for
+from recoup.core.domain.names import fold
 from recoup.core.domain.packet import MAX_NAME_CHARS
 from recoup.core.domain.vocabulary import FindingClass, Judgement, ReviewVerdict
 from recoup.core.errors import Refusal, RefusalReason
+from recoup.core.packets.events import Origin
 from recoup.core.rules.reviews import ReviewRequest
 from recoup.intake.decoding import decode
 
@@ -62,6 +65,38 @@ class PostedReview(ReviewBody):
     packet_id: _Name | None = None
 
 
+class LineReviewInput(_Input):
+    """A named person's review of a line of a supplier's account."""
+
+    supplier: _Name
+    claim: _Name
+    part: _Name
+    reviewer: _Name
+    verdict: ReviewVerdict
+    reason: _Prose
+    version: int | None = Field(None, ge=1, lt=2**31, description="Of the line that the reviewer saw.")
+    finding: FindingClass | None = None
+    findings: dict[_Name, FindingClass] = Field({}, description="As for a packet: `finding`, by claim id.")
+    answers: list[Judgement | AnswerInput] = []
+
+    @model_validator(mode="after")
+    def _is_about_its_claim(self) -> Self:
+        named = [*self.findings, *(each.line for each in self.answers if isinstance(each, AnswerInput))]
+        if other := next((each for each in named if each and fold(str(each)) != fold(self.claim)), None):
+            raise ValueError(f"{other} is not the claim under review; send a review for each line")
+        if len({self.finding, *self.findings.values()} - {None}) > 1:
+            raise ValueError("it gives two findings; give one")
+        return self
+
+    def event(self, origin: Origin) -> LineReviewed:
+        finding = self.finding or next(iter(self.findings.values()), None)
+        answers = tuple(each.question if isinstance(each, AnswerInput) else each for each in self.answers)
+        said = self.reviewer, self.verdict, self.reason
+        return LineReviewed(
+            self.supplier, self.claim, self.part, *said, origin, finding, answers, self.version
+        )
+
+
 class VerdictInput(_Input):
     """The supplier's response to a packet's memo. The latest on each draft counts."""
 
@@ -76,8 +111,11 @@ class VerdictInput(_Input):
     note: _Prose | None = None
 
 
-def read_review(data: bytes) -> ReviewInput:
-    return read_as(ReviewInput, data, "invalid_review")
+def read_review(data: bytes) -> ReviewInput | LineReviewInput:
+    sent = _parsed(data)
+    if isinstance(sent, dict) and "claim" in sent and "packet_id" not in sent:
+        return _validated(LineReviewInput, sent, "invalid_review")
+    return _validated(ReviewInput, sent, "invalid_review")
 
 
 def read_verdict(data: bytes) -> VerdictInput:
@@ -89,12 +127,21 @@ def read_verdict(data: bytes) -> VerdictInput:
 
 def read_as(shape: type[Model], data: bytes, reason: RefusalReason) -> Model:
     """Raises Refusal, and nothing else, whatever the bytes."""
+    return _validated(shape, _parsed(data), reason)
+
+
+def _parsed(data: bytes) -> object:
     if len(data) > MAX_RECORD_BYTES:
         raise Refusal("too_large", f"the limit is {MAX_RECORD_BYTES:,} bytes")
     try:
-        return shape.model_validate(orjson.loads(decode(data)))
+        return orjson.loads(decode(data))
     except orjson.JSONDecodeError as error:
         raise Refusal("invalid_json", f"not JSON: {error.msg}", error.lineno) from None
+
+
+def _validated(shape: type[Model], sent: object, reason: RefusalReason) -> Model:
+    try:
+        return shape.model_validate(sent)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))[:MAX_NAME_CHARS] or "the record"

@@ -70,7 +70,7 @@ class Drafter(ConsumerRebalanceListener):  # type: ignore[misc]
         moved_at = max(self._round_at, self._decisions.moved_at, self._history.moved_at)
         return "the broker is not answering" if time.monotonic() - moved_at > self._stall_s else None
 
-    def update_lag(self) -> None:
+    def update_gauges(self) -> None:
         metrics = self._outlet.metrics
         metrics.clear_lag()
         for partition in self._owned or ():

@@ -4,7 +4,7 @@ import math
 import statistics
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import get_args
 
@@ -13,6 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
+from recoup.core.domain.facts import FactKind
 from recoup.core.domain.messages import ModelReport
 from recoup.core.domain.reading import Tokens
 from recoup.core.domain.spend import Reason
@@ -51,6 +52,14 @@ class Metrics:
             "register_wait_seconds", "How long deciding has waited for an open transaction on the register."
         )
 
+        # Accounts. Each worker reports the gauges of its own partitions.
+        self._facts = self._counter("facts", "Facts read.", "kind")
+        self._waiting = self._gauge("facts_waiting", "Facts that wait for what they refer to.")
+        self._money = {
+            name: self._gauge(f"account_{name}_cents", f"{meaning}, in minor units.", "currency")
+            for name, meaning in [("draft", "To draft"), ("pending", "Pending"), ("open", "Open on memos")]
+        }
+
         # The model. A call is one attempt, so a retry counts again.
         self._inflight = self._gauge("model_inflight", "Model calls in flight.")
         self._model_latency = self._histogram("model_latency_seconds", "Time taken by a model call.")
@@ -81,6 +90,18 @@ class Metrics:
 
     def rejected(self, reason: RefusalReason) -> None:
         self._rejected(reason).inc()
+
+    def fact_read(self, kind: FactKind) -> None:
+        self._facts(kind).inc()
+
+    def set_accounts(self, gauges: Mapping[str, int]) -> None:
+        """Replaces them all. Money comes under names such as `open USD`."""
+        self._waiting.set(gauges.get("waiting", 0))
+        currencies = {name.split()[1] for name in gauges if name != "waiting"}
+        for name, gauge in self._money.items():
+            gauge.clear()
+            for currency in currencies:
+                gauge.labels(currency).set(gauges.get(f"{name} {currency}", 0))
 
     def alerted(self, kind: AlertKind) -> None:
         self._alerts(kind).inc()
@@ -135,6 +156,8 @@ class Metrics:
         # Prometheus's increase() misses the first event of a series that starts at one.
         for reason in get_args(RefusalReason):
             self._rejected(reason)
+        for kind in get_args(FactKind):
+            self._facts(kind)
         for kind in get_args(AlertKind):
             self._alerts(kind)
         for result in ("accepted", *get_args(ProposalFault)):

@@ -18,7 +18,7 @@ class Health(Protocol):
     @property
     def stall(self) -> str | None: ...
 
-    def update_lag(self) -> None: ...
+    def update_gauges(self) -> None: ...
 
 
 class Probes:
@@ -31,7 +31,7 @@ class Probes:
 
     async def metrics(self, _: web.Request) -> web.Response:
         if self.health:
-            self.health.update_lag()
+            self.health.update_gauges()
         return web.Response(body=self._metrics.render(), headers={"Content-Type": CONTENT_TYPE})
 
     async def healthz(self, _: web.Request) -> web.Response:

@@ -1,14 +1,16 @@
 """The decide agent's work: join events with the register and publish decisions. It alone writes the table."""
 
 import asyncio
+import math
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import orjson
 from aiokafka import ConsumerRecord, TopicPartition
 
+from recoup.core.accounts.publishing import gauges_of
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.packets.codec import unpack_event
 from recoup.core.packets.decider import Issued
@@ -31,7 +33,16 @@ class _Shard:
     table: TablePartition
     waiting: deque[tuple[Fetch, ConsumerRecord]] = field(default_factory=deque)
     has_queue: bool = True  # until a transaction says otherwise
+    wake_ms: int | None = None
     outbox_sent: bool = False  # and still stored
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.waiting) or self.has_queue or (self.wake_ms or math.inf) <= _now_ms()
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 @dataclass
@@ -66,7 +77,7 @@ class DecideStage:
 
     @property
     def has_work(self) -> bool:
-        return any(shard.waiting or shard.has_queue for shard in self._shards.values())
+        return any(shard.has_work for shard in self._shards.values())
 
     @property
     def has_prior_work(self) -> bool:
@@ -77,6 +88,12 @@ class DecideStage:
     def register_wait_s(self) -> float:
         """How long deciding has waited for someone's open transaction on the register."""
         return self._register.blocked_s if self._filing_rows else 0.0
+
+    def account_gauges(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for shard in self._shards.values():
+            total.update(gauges_of(State(shard.table.lookup)))
+        return total
 
     def stop(self) -> None:
         """The round in hand commits what it has decided, and decides no more."""
@@ -122,11 +139,11 @@ class DecideStage:
             work = []
             # Each partition takes every row: one also stops nearly spelt suppliers, which hash elsewhere.
             for shard in self._shards.values():
-                transaction = Transaction(shard.table.lookup, self._policy)
+                transaction = Transaction(shard.table.lookup, self._policy, _now_ms())
                 for offset, row in rows:
                     transaction.take_row(offset, row)
                 transaction.pass_register(next_offset)
-                shard.has_queue = transaction.has_queue
+                shard.has_queue, shard.wake_ms = transaction.has_queue, transaction.wake_ms
                 work.append(_Work(shard, transaction.close()))
                 await asyncio.sleep(0)
             await self._commit(work)
@@ -137,7 +154,7 @@ class DecideStage:
         """A transaction for each partition that has work, as far as one request carries."""
         work, size = [], 0
         for shard in self._rotation:
-            if (shard.waiting or shard.has_queue) and size < _ROUND_BYTES and not self._stopping:
+            if shard.has_work and size < _ROUND_BYTES and not self._stopping:
                 work.append(self._take_transaction(shard))
                 size += work[-1].commit.size_bytes
                 await asyncio.sleep(0)
@@ -145,14 +162,15 @@ class DecideStage:
         await self._commit(work)
 
     def _take_transaction(self, shard: _Shard) -> _Work:
-        transaction = Transaction(shard.table.lookup, self._policy)
+        transaction = Transaction(shard.table.lookup, self._policy, _now_ms())
         taken: list[tuple[Fetch, int]] = []
         rejections: list[Outgoing] = []
         while transaction.work_queue() and shard.waiting:
             fetch, record = shard.waiting.popleft()
             taken.append((fetch, record.offset))
             rejections += self._take_record(transaction, record)
-        shard.has_queue = transaction.has_queue
+        transaction.publish_statements(is_idle=not shard.waiting)
+        shard.has_queue, shard.wake_ms = transaction.has_queue, transaction.wake_ms
         return _Work(shard, transaction.close(), taken, rejections)
 
     def _take_record(self, transaction: Transaction, record: ConsumerRecord) -> list[Outgoing]:

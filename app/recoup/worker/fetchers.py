@@ -74,7 +74,10 @@ class Fetcher:
 
 def fetched_topics() -> list[str]:
     """Those that have an agent."""
-    return [name for name, topic in declared_topics().items() if topic.direction == "in"] + ["cases"]
+    return [name for name, topic in declared_topics().items() if topic.direction == "in"] + [
+        "findings",
+        "cases",
+    ]
 
 
 async def open_fetchers(stack: AsyncExitStack, settings: Settings, names: Mapping[str, str]) -> list[Fetcher]:

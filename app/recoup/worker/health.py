@@ -54,8 +54,9 @@ class Health:
                 log.info("ready")
             self.stall, was_ready = stall, self.ready
 
-    def update_lag(self) -> None:
+    def update_gauges(self) -> None:
         metrics, running = self._outputs.metrics, self._assignments.running
+        metrics.set_accounts(running.decide.account_gauges() if running else {})
         metrics.clear_lag()
         if running:
             for partition in running.partitions:
@@ -68,10 +69,11 @@ class Health:
         cases_stuck_s = tracker.stuck_s(names["cases"])
         return {
             "a packet is not finishing": tracker.stuck_s(names["packets"]) - self._model_s,
+            "a finding is not finishing": tracker.stuck_s(names["findings"]) - self._model_s,
             **{
                 f"{name} is not moving": tracker.stuck_s(names[name])
                 for name in fetched_topics()
-                if name not in ("packets", "cases")
+                if name not in ("packets", "findings", "cases")
             },
             # Events fairly wait behind a large register or a long run of re-decisions.
             "an event is not being decided": 0 if running.decide.has_prior_work else cases_stuck_s,

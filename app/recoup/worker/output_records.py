@@ -24,11 +24,13 @@ class OutputRecords:
         self.counts = partition_counts
 
     def output(self, output: Output) -> Outgoing:
-        """A decision or an alert."""
         return self._by_supplier(output.topic, output.supplier, output.key, output.value)
 
     def case(self, supplier: str, event: bytes) -> Outgoing:
         return self._by_supplier("cases", supplier, supplier.encode(), event)
+
+    def case_for_all(self, event: bytes) -> list[Outgoing]:
+        return [Outgoing(self.names["cases"], index, b"", event) for index in range(self.counts["cases"])]
 
     def source(self, sha256: str, data: bytes) -> Outgoing:
         partition = int(sha256[:8], 16) % self.counts["sources"]

@@ -1,22 +1,26 @@
-"""The read agent's work: parse each packet, ask the model, and pass it to its supplier's partition.
+"""The read agents' work: parse each input, ask the model, and pass an event to the partition that it is for.
 
-It stores nothing, so any worker can read any packet, in any order.
+It stores nothing, so any worker can read any packet or fact, in any order.
 """
 
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
 
+from recoup.core.accounts.events import EVERY_PARTITION, AccountEvent, Proposed, addressee, events_for
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Position, Submitted, Withdrawn
-from recoup.core.packets.codec import pack_event
+from recoup.core.packets.codec import pack_event, unpack_event
 from recoup.core.packets.decider import packet_key
 from recoup.core.packets.events import Origin, Reviewed, Upheld
+from recoup.core.store.records import NewerFormat
 from recoup.intake.events import parse
+from recoup.intake.facts import read_fact
 from recoup.intake.register import read_register_record
-from recoup.intake.reviews import read_review, read_verdict
+from recoup.intake.reviews import LineReviewInput, read_review, read_verdict
 from recoup.kafka.publisher import Outgoing
 from recoup.model.pipeline import Pipeline
 from recoup.worker.offset_tracker import Fetch
@@ -27,7 +31,12 @@ log = logging.getLogger(__name__)
 _RECORDS_PER_YIELD = 100
 
 
-Vet = Callable[[ConsumerRecord], Reviewed | Upheld | None]  # raises Refusal
+class _ForModel(NamedTuple):
+    event: Submitted | Withdrawn
+    forward: Callable[[Submitted | Withdrawn], list[Outgoing]]
+
+
+_Result = list[Outgoing] | _ForModel
 
 
 class ReadStage:
@@ -35,6 +44,7 @@ class ReadStage:
 
     def __init__(self, pipeline: Pipeline, outputs: Outputs, tasks: asyncio.TaskGroup) -> None:
         self._pipeline, self._outputs, self._tasks = pipeline, outputs, tasks
+        self._records = outputs.records
         self._finished: list[tuple[Fetch, int, list[Outgoing]]] = []
         self._wake = asyncio.Event()
 
@@ -48,76 +58,99 @@ class ReadStage:
             for fetch, offset, _ in finished:
                 fetch.done(offset)
 
-    async def take_packets(self, fetches: Sequence[Fetch]) -> None:
+    async def take(self, fetches: Sequence[Fetch], read: "Reader") -> None:
+        """Reject what cannot be read, and pass on what comes of the rest: in order, unless it waits."""
         taken = ((fetch, record) for fetch in fetches for record in fetch.take())
         for count, (fetch, record) in enumerate(taken, start=1):
-            try:
-                event = self._parse(record)
-            except Refusal as refusal:
-                self._finish(fetch, record, self._outputs.reject(record, refusal))
+            outgoing = self._read(record, read)
+            if isinstance(outgoing, list):
+                self._finish(fetch, record, outgoing)
             else:
-                if self._pipeline.uses_model:
-                    self._tasks.create_task(self._read_with_model(fetch, record, event))
-                else:
-                    self._forward(fetch, record, event)
+                self._tasks.create_task(self._finish_later(fetch, record, outgoing))
             if count % _RECORDS_PER_YIELD == 0:
                 await asyncio.sleep(0)
 
-    async def relay(self, fetches: Sequence[Fetch], vet: Vet) -> None:
-        """The small inputs: reject what cannot be read, and pass on, in order, any event in the rest."""
-        for fetch in fetches:
-            for record in fetch.take():
-                try:
-                    outgoing = [self._case(event)] if (event := vet(record)) else []
-                except Refusal as refusal:
-                    outgoing = self._outputs.reject(record, refusal)
-                self._finish(fetch, record, outgoing)
+    def packet(self, record: ConsumerRecord) -> _Result:
+        event = parse(record.value or b"", _position(record), self._pipeline.policy)
 
-    def _parse(self, record: ConsumerRecord) -> Submitted | Withdrawn:
-        position = Position(record.timestamp, record.partition, record.offset)
+        def forward(read: Submitted | Withdrawn) -> list[Outgoing]:
+            return [self._records.source(read.sha256, record.value), self._packet_case(read)]
+
+        return _ForModel(event, forward) if self._pipeline.uses_model else forward(event)
+
+    def fact(self, record: ConsumerRecord) -> list[Outgoing]:
+        fact = read_fact(record.value or b"")
+        self._outputs.metrics.fact_read(fact.kind)
+        return [case for event in events_for(fact, _position(record)) for case in self._account_cases(event)]
+
+    def finding(self, record: ConsumerRecord) -> _Result:
+        """An account's finding comes as a packet of one line, which the model reads like any other."""
         try:
-            return parse(record.value or b"", position, self._pipeline.policy)
-        except Refusal:
+            event = unpack_event(record.value or b"")
+        except ValueError as error:
+            raise Refusal("invalid_event", str(error)) from None
+        if not isinstance(event, Submitted):
+            raise Refusal("invalid_event", "this is not a finding")
+
+        def forward(read: Submitted | Withdrawn) -> list[Outgoing]:
+            supplier, line = event.packet.supplier, event.packet.lines[0]
+            reading = read.reading if isinstance(read, Submitted) else None
+            return (
+                self._account_cases(Proposed(supplier, line.claim, line.finding, reading)) if reading else []
+            )
+
+        return _ForModel(event, forward) if self._pipeline.uses_model else []
+
+    def register_row(self, record: ConsumerRecord) -> list[Outgoing]:
+        """Every worker follows the register itself; this is the one place that rejects a bad row."""
+        read_register_record(record.value or b"")
+        return []
+
+    def review(self, record: ConsumerRecord) -> list[Outgoing]:
+        said = read_review(record.value or b"")
+        if isinstance(said, LineReviewInput):
+            return self._account_cases(said.event(_origin(record)))
+        return [self._packet_case(Reviewed(said.supplier, said.packet_id, said.request, _origin(record)))]
+
+    def verdict(self, record: ConsumerRecord) -> list[Outgoing]:
+        said = read_verdict(record.value or b"")
+        upheld = Upheld(said.supplier, said.packet_id, said.version, _origin(record))
+        return [self._packet_case(upheld)] if said.verdict == "upheld" else []
+
+    def _read(self, record: ConsumerRecord, read: "Reader") -> _Result:
+        try:
+            return read(self, record)
+        except Refusal as refusal:
+            return self._outputs.reject(record, refusal)
+        except NewerFormat:
             raise
         except Exception as error:
             # A record that trips a fault in a reader would otherwise stop every worker in turn.
             log.exception("reader failed")
-            raise Refusal("internal_error", f"recoup failed to read this ({type(error).__name__})") from error
+            cause = f"recoup failed to read this ({type(error).__name__})"
+            return self._outputs.reject(record, Refusal("internal_error", cause))
 
-    async def _read_with_model(
-        self, fetch: Fetch, record: ConsumerRecord, event: Submitted | Withdrawn
-    ) -> None:
-        self._forward(fetch, record, await self._pipeline.read(event))
+    async def _finish_later(self, fetch: Fetch, record: ConsumerRecord, waiting: _ForModel) -> None:
+        self._finish(fetch, record, waiting.forward(await self._pipeline.read(waiting.event)))
 
-    def _forward(self, fetch: Fetch, record: ConsumerRecord, event: Submitted | Withdrawn) -> None:
-        source = self._outputs.records.source(event.sha256, record.value)
-        self._finish(fetch, record, [source, self._case(event)])
+    def _packet_case(self, event: Submitted | Withdrawn | Reviewed | Upheld) -> Outgoing:
+        return self._records.case(packet_key(event)[0], pack_event(event))
 
-    def _case(self, event: Submitted | Withdrawn | Reviewed | Upheld) -> Outgoing:
-        return self._outputs.records.case(packet_key(event)[0], pack_event(event))
+    def _account_cases(self, event: AccountEvent) -> list[Outgoing]:
+        if (name := addressee(event)) == EVERY_PARTITION:
+            return self._records.case_for_all(pack_event(event))
+        return [self._records.case(name, pack_event(event))]
 
     def _finish(self, fetch: Fetch, record: ConsumerRecord, outgoing: list[Outgoing]) -> None:
         self._finished.append((fetch, record.offset, outgoing))
         self._wake.set()
 
 
-def vet_register_row(record: ConsumerRecord) -> None:
-    """Every worker follows the register itself; this is the one place that rejects a bad row."""
-    read_register_record(record.value or b"")
+Reader = Callable[[ReadStage, ConsumerRecord], _Result]  # raises Refusal
 
 
-def review_event(record: ConsumerRecord) -> Reviewed:
-    review = read_review(record.value or b"")
-    return Reviewed(review.supplier, review.packet_id, review.request, _origin(record))
-
-
-def verdict_event(record: ConsumerRecord) -> Upheld | None:
-    said = read_verdict(record.value or b"")
-    return (
-        Upheld(said.supplier, said.packet_id, said.version, _origin(record))
-        if said.verdict == "upheld"
-        else None
-    )
+def _position(record: ConsumerRecord) -> Position:
+    return Position(record.timestamp, record.partition, record.offset)
 
 
 def _origin(record: ConsumerRecord) -> Origin:

@@ -1,8 +1,10 @@
 """The Faust app: its agents and its table.
 
-packets           -> read agent (parse, model call)                     -> cases
-reviews, verdicts -> relay agents                                       -> cases
-cases, register   -> decide agent (register joined, station applied)    -> state, decisions, alerts
+packets, findings         -> read agents (parse, model call)    -> cases
+facts, reviews, verdicts  -> read agents (parse)                -> cases
+cases, register           -> decide agent (register joined)     -> state, decisions, lines, statements, alerts
+
+The decide agent also writes to `cases`, to pass a claim on to its suppliers, and to `findings`.
 """
 
 import math
@@ -19,21 +21,16 @@ from recoup.worker.assignment import Assignment, Assignments
 from recoup.worker.faust_internals import StateTable, StreamApp
 from recoup.worker.fetchers import FETCH_OPTIONS, fetched_topics
 from recoup.worker.output_records import OutputRecords
-from recoup.worker.read_stage import Vet, review_event, verdict_event, vet_register_row
+from recoup.worker.read_stage import Reader, ReadStage
 
 _MIB = 1024 * 1024
 _ROCKSDB_BYTES = 96 * _MIB  # write buffers and cache, over all partitions
 _REGISTER_POLL_S = 0.1
 
 
-async def read(assignments: Assignments, packets: StreamT[Any]) -> None:
-    async for assignment, fetches in assignments.batches(packets):
-        await assignment.do(assignment.read.take_packets(fetches))
-
-
-async def relay(vet: Vet, assignments: Assignments, records: StreamT[Any]) -> None:
+async def read(reader: Reader, assignments: Assignments, records: StreamT[Any]) -> None:
     async for assignment, fetches in assignments.batches(records):
-        await assignment.do(assignment.read.relay(fetches, vet))
+        await assignment.do(assignment.read.take(fetches, reader))
 
 
 async def decide(assignments: Assignments, cases: StreamT[Any]) -> None:
@@ -47,10 +44,12 @@ async def decide(assignments: Assignments, cases: StreamT[Any]) -> None:
 
 
 _AGENTS: dict[str, Callable[[Assignments, StreamT[Any]], Awaitable[None]]] = {
-    "packets": read,
-    "register": partial(relay, vet_register_row),
-    "reviews": partial(relay, review_event),
-    "verdicts": partial(relay, verdict_event),
+    "packets": partial(read, ReadStage.packet),
+    "facts": partial(read, ReadStage.fact),
+    "findings": partial(read, ReadStage.finding),
+    "register": partial(read, ReadStage.register_row),
+    "reviews": partial(read, ReadStage.review),
+    "verdicts": partial(read, ReadStage.verdict),
     "cases": decide,
 }
 

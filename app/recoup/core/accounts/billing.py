@@ -96,7 +96,7 @@ def _add_entries(billings: Billings, folder: Folder, contents: Contents, books: 
 def _agreed(billings: Billings, tied: list[Version]) -> Any:
     """The fact, unless it is deleted or its versions conflict."""
     if len(tied) > 1:
-        words = "has two versions with one revision and time, so it is not applied; send it with a higher revision"
+        words = "has two versions that tie, so it is not applied; send it with a higher revision"
         billings.remarks.append(
             remark("conflicting_facts", next(each for each in tied if each["body"]), words)
         )
@@ -104,7 +104,7 @@ def _agreed(billings: Billings, tied: list[Version]) -> Any:
 
 
 def _respond(billings: Billings, version: Version, response: Any) -> None:
-    """One for the whole claim is spread over its parts in order. One that names its part comes later, and wins."""
+    """One for the whole claim is spread over its parts in order. One that names its part wins."""
     answered = [
         entry
         for part, entries in sorted(billings.parts.items())

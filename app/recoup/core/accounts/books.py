@@ -1,4 +1,4 @@
-"""What is known on one day, read from a partition's table. It keeps what it reads: make a new one after filing."""
+"""What a partition's table knows on one day. It keeps what it reads: make a new one after filing."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict

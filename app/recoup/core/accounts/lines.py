@@ -60,7 +60,7 @@ def account_line(
     return line
 
 
-def vanished_line(supplier: str, claim: str, part: str, currency: str, gone: Gone) -> AccountLine:
+def vanished_line(gone: Gone, supplier: str, claim: str, part: str, currency: str) -> AccountLine:
     """The last version of one that was never billed, and is on no statement now."""
     return _blank(_bare(supplier, claim, part), currency, None, []) | {"status": "excluded", "gone": gone}
 

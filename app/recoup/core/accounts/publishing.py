@@ -73,7 +73,7 @@ class Publisher:
         item["sums"] = sums
         self._watch(folder, item, reckoning.watches)
         for part in sorted(reckoning.lines.keys() | item["lines"].keys()):
-            line = reckoning.lines.get(part) or vanished_line(*item["lines"][part]["names"], reckoning.gone)
+            line = reckoning.lines.get(part) or vanished_line(reckoning.gone, *item["lines"][part]["names"])
             self._publish_line((folder.supplier, folder.name, part), line, item, books.days.today)
         self._ask_model(folder, item, reckoning, books.days.today.isoformat())
         if orjson.dumps(item) != before:
@@ -147,7 +147,7 @@ class Publisher:
             self._send("alerts", key, self.alerts[-1])
 
     def _ask_model(self, folder: Folder, item: _Item, reckoning: Reckoning, today: str) -> None:
-        """At most once a day for each finding, so that a failed reading is tried again but never in a loop."""
+        """Once a day for each finding: a failed reading is tried again, but never in a loop."""
         unread = {packet.lines[0].finding: packet for packet in reckoning.valuation.unread}
         for finding, packet in unread.items():
             if item["asked_on"].get(finding) != today:

@@ -50,7 +50,6 @@ def suppliers_in(state: State) -> list[str]:
 def unclaimed_in(state: State, as_of: AsOf) -> Iterator[Remark]:
     """The facts that wait for a claim, and so for no supplier yet."""
     folders = Folders(state)
-    # A claim that is known now may not have been on an earlier day, but only those that ever waited are listed.
     for claim in sorted(whole_list(state, UNCLAIMED)):
         yield from waiting_for_claim(folders.versions(Folder("", "claim", claim)), as_of, claim)
 

@@ -47,7 +47,7 @@ class LineReview(TypedDict):
 
 
 class AccountLine(TypedDict):
-    """A supplier, claim and part. Unless it is pending, worth less billed is `draft_cents` plus `held_cents`."""
+    """A supplier, claim and part. Unless it is pending, worth less billed is drafted or held."""
 
     supplier: str
     currency: str

@@ -110,7 +110,7 @@ def _test(working: Working, setting: Setting | None, rulings: Rulings) -> None:
 
 
 def _ask_of_lapsed_exclusions(workings: list[Working], agreement: Agreement, rulings: Rulings) -> None:
-    """A claim that a reviewer excluded does not count again by being changed, moved, or reversed and rebilled."""
+    """A claim that a reviewer excluded does not count again by being changed, moved or rebilled."""
     if not (rulings.recodes or rulings.lapsed_exclusions or rulings.excluded_in) or not shares.is_by_finding(
         agreement
     ):

@@ -134,8 +134,9 @@ def held_elsewhere(working: Working, rival: Rival, agreement: Agreement | None) 
         )
     elif rival.held_as == "upheld":
         text = (
-            f"the supplier upheld this claim under another part in packet {rival.packet_id}, which has since let "
-            "it go. If the part was corrected, it is already recovered. If two parts failed, say so in a review."
+            f"the supplier upheld this claim under another part in packet {rival.packet_id}, which has "
+            "since let it go. If the part was corrected, it is already recovered. If two parts failed, say "
+            "so in a review."
         )
     elif rival.other_part and agreement and agreement.cap_per_claim_cents is not None:
         text = (
