@@ -42,13 +42,7 @@ encoding_option = click.option(
 )
 _FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
 _MARKS: dict[str, Literal[".", ","]] = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_PARAMETERS = (
-    click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)),
-    click.option(
-        "--agreements", type=_FILE, help="For a schedule: the supply agreements, as CSV or a workbook."
-    ),
-    click.option("--credits", "credits_file", type=_FILE, help="For a schedule: credits already received."),
-    click.option("--no-credits", is_flag=True, help="For a schedule: no credit has been received."),
+reading_options = (
     click.option(
         "--map", "mapped", multiple=True, metavar="FIELD=COLUMN", help="The column that holds a field."
     ),
@@ -62,7 +56,16 @@ _PARAMETERS = (
         metavar="HEADING",
         help="A column that changes no amount. Repeatable.",
     ),
-    click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet of claims."),
+    click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet."),
+)
+_PARAMETERS = (
+    click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)),
+    click.option(
+        "--agreements", type=_FILE, help="For a schedule: the supply agreements, as CSV or a workbook."
+    ),
+    click.option("--credits", "credits_file", type=_FILE, help="For a schedule: credits already received."),
+    click.option("--no-credits", is_flag=True, help="For a schedule: no credit has been received."),
+    *reading_options,
     click.option(
         "--revision",
         type=click.IntRange(0, MAX_REVISION),
@@ -104,7 +107,7 @@ def read_sources(
     `besides` are the command's own files, which may lie among the inputs. This exits after `--preview`,
     and when the agreements or credits are refused. The `policy` for schedules is by default the settings'.
     """
-    found = list(_without(inputs, [*besides, inputs.agreements, inputs.credits]))
+    found = list(without(inputs, [*besides, inputs.agreements, inputs.credits]))
     if inputs.agreements is None:
         for file in read_files(p for p in found if isinstance(p, Path) and _is_table_file(p)):
             if is_schedule(file):
@@ -120,7 +123,7 @@ def read_under_each(
 ) -> Iterator[list[Group]]:
     """The schedules' packets under each agreements file. Any refusal exits, as it would skew a total."""
     schedules = []
-    for saved in read_files(_without(inputs, [*besides, *agreements, inputs.credits])):
+    for saved in read_files(without(inputs, [*besides, *agreements, inputs.credits])):
         file = in_code_page(saved, inputs.options.encoding, notify)
         if file.refusal or not is_schedule(file):
             cause = "this is not a claims schedule, so it cannot be priced under other agreements"
@@ -157,27 +160,31 @@ def report_refused(source: Source, refusal: Refusal) -> None:
         views.report_refusal(source.name, refusal, source.first_line)
 
 
+def take_reading_options(given: dict[str, Any]) -> Options:
+    return Options(
+        columns=_columns(given.pop("mapped")),
+        date_order=given.pop("date_order"),
+        sheets=given.pop("sheets"),
+        encoding=given.pop("encoding"),
+        decimal_mark=_MARKS.get(given.pop("decimal_mark")),
+        ignored_columns=given.pop("ignored_columns"),
+    )
+
+
 def _take_inputs(given: dict[str, Any]) -> Inputs:
     agreements, credited, no_credits = (
         given.pop(key) for key in ("agreements", "credits_file", "no_credits")
     )
     revision, preview = given.pop("revision"), given.pop("preview")
-    options = Options(
-        columns=_columns(given.pop("mapped")),
-        date_order=given.pop("date_order"),
-        revision=revision or 0,
-        sheets=given.pop("sheets"),
-        decimal_mark=_MARKS.get(given.pop("decimal_mark")),
-        ignored_columns=given.pop("ignored_columns"),
-    )
-    for_schedules = credited or no_credits or preview or revision is not None or options != Options()
+    options = take_reading_options(given)._replace(revision=revision or 0)
+    is_plain = options == Options(encoding=options.encoding)  # which is for packets too
+    for_schedules = credited or no_credits or preview or revision is not None or not is_plain
     if credited and no_credits:
         raise click.UsageError("give --credits FILE or --no-credits, not both")
     if for_schedules and not agreements:
         raise click.UsageError("these options are for a claims schedule, which needs --agreements FILE")
     if agreements and not (credited or no_credits):
         raise click.UsageError(f"a claims schedule needs {_NEEDS_CREDITS}")
-    options = options._replace(encoding=given.pop("encoding"))  # for packets too
     return Inputs(given.pop("paths"), agreements, credited, options, preview)
 
 
@@ -190,7 +197,7 @@ def _columns(mapped: Iterable[str]) -> dict[str, str]:
     return columns
 
 
-def _without(inputs: Inputs, own_files: Iterable[Path | None]) -> Iterator[Path | Source]:
+def without(inputs: Inputs, own_files: Iterable[Path | None]) -> Iterator[Path | Source]:
     """A folder or a wildcard sweeps up the command's own files. One workbook may hold all three tables."""
     own = {_identity(path) for path in own_files if path} - {None}
     for path in find_files(inputs.paths):

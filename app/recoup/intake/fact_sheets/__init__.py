@@ -1,0 +1,1 @@
+"""Spreadsheets of facts. Each row becomes JSON, which is read like any other fact."""
