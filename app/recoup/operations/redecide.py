@@ -10,7 +10,6 @@ from typing import Literal
 import orjson
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import CoordinatorNotAvailableError
 
 from recoup.core.domain.messages import Decision
 from recoup.core.errors import SetupError
@@ -23,6 +22,7 @@ from recoup.core.store.records import unpack
 from recoup.kafka.clients import open_admin, open_consumer, open_producer, unreachable
 from recoup.kafka.topics import ensure_topics, existing_topics, topic_name
 from recoup.kafka.writing import ACK_TIMEOUT_S
+from recoup.operations.catching_up import has_workers
 from recoup.operations.moves import Moves
 from recoup.operations.snapshot import Snapshot, restored
 from recoup.runtime.settings import Settings
@@ -172,17 +172,8 @@ async def _wait(
         stalled = now - heard_at > settings.stall_timeout_s
         if stalled or now - max(heard_at, asked_at) > _QUIET_S:
             asked_at = now
-            if not await _has_workers(settings, admin):
+            if not await has_workers(settings, admin):
                 return "queued"
         if stalled:
             return "stalled"
     return "applied"
-
-
-async def _has_workers(settings: Settings, admin: AIOKafkaAdminClient) -> bool:
-    try:
-        responses = await admin.describe_consumer_groups([topic_name(settings, "worker")])
-    except CoordinatorNotAvailableError:  # no group has ever used this cluster
-        return False
-    # An error, such as a refusal to describe the group, is no proof that it is empty.
-    return any(error or members for each in responses for error, _, _, _, _, members, *_ in each.groups)

@@ -1,14 +1,16 @@
 """Reads the workers' table from its changelog, with no worker and without writing to Kafka."""
 
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Set
+from collections.abc import AsyncIterator, Iterable, Iterator, Set
 from contextlib import asynccontextmanager, closing, contextmanager
 
+import orjson
 from aiokafka import ConsumerRecord
 from rocksdict import Options, Rdict
 
 from recoup.core.errors import SetupError
 from recoup.core.store.records import NewerFormat
+from recoup.core.store.state import Key
 from recoup.kafka.reading import read_to_end
 from recoup.runtime.settings import Settings
 from recoup.worker.changelog import TablePartition, Writes, is_valid
@@ -21,9 +23,14 @@ _MEMTABLE_BYTES = 16 * 1024 * 1024
 class Snapshot:
     """A private copy of one partition. What is applied to it goes nowhere else."""
 
-    def __init__(self, db: Rdict) -> None:
-        self._db = db
-        self.lookup = db.get
+    def __init__(self, db: Rdict, prefixes: tuple[bytes, ...]) -> None:
+        self._db, self._prefixes = db, prefixes
+
+    def lookup(self, key: bytes) -> bytes | None:
+        if not key.startswith(self._prefixes):  # it must not pass for a key with no value
+            raise LookupError(f"{key!r} was left out of this copy")
+        value: bytes | None = self._db.get(key)
+        return value
 
     def apply(self, writes: Writes) -> None:
         for key, value in writes.items():
@@ -34,8 +41,9 @@ class Snapshot:
 
 
 @asynccontextmanager
-async def restored(settings: Settings, partition: int) -> AsyncIterator[Snapshot]:
-    """The copy is on disk, in a temporary folder, so its size does not bear on memory."""
+async def restored(settings: Settings, partition: int, under: Iterable[Key] = ((),)) -> AsyncIterator[Snapshot]:
+    """Of the keys that begin as one of `under`. The copy is on disk, so its size does not bear on memory."""
+    prefixes = tuple(orjson.dumps(key).removesuffix(b"]") for key in under)
     options = Options(raw_mode=True)
     options.set_write_buffer_size(_MEMTABLE_BYTES)
     with tempfile.TemporaryDirectory(prefix="recoup-") as folder, closing(Rdict(folder, options)) as db:
@@ -43,13 +51,15 @@ async def restored(settings: Settings, partition: int) -> AsyncIterator[Snapshot
         batch: list[ConsumerRecord] = []
         size = 0
         async for record in read_to_end(settings, "state", [partition]):
+            if not record.key.startswith(prefixes):
+                continue
             batch.append(record)
             size += len(record.value or b"")
             if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
                 table.restore(batch)
                 batch, size = [], 0
         table.restore(batch)
-        yield Snapshot(db)
+        yield Snapshot(db, prefixes)
 
 
 async def stored_values(settings: Settings, keys: Set[bytes]) -> dict[bytes, bytes]:

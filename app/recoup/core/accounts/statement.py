@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, time
+from typing import NamedTuple
 
-from recoup.core.accounts.books import Books, Days, no_sums
+from recoup.core.accounts.books import Books, Days, days_at, no_sums
 from recoup.core.accounts.events import Billed, Filed, Folder, events_for
 from recoup.core.accounts.folders import (
     ACCOUNTS,
@@ -16,14 +18,22 @@ from recoup.core.accounts.folders import (
 )
 from recoup.core.accounts.history import AsOf
 from recoup.core.accounts.reckoning import Reckoning, reckon
-from recoup.core.accounts.totals import currencies_in_use, memos_of, totals_of
+from recoup.core.accounts.totals import currencies_in_use, memos_of, name_of, totals_of
 from recoup.core.domain.facts import Fact
 from recoup.core.domain.statements import AccountLine, Adjustment, Remark, Statement
 from recoup.core.packets.case import Position
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import Register, RegisterRow
 from recoup.core.store.paged_list import whole_list
-from recoup.core.store.state import State
+from recoup.core.store.state import Key, State
+
+NAME_KEYS: list[Key] = [ACCOUNTS, ("account",)]
+
+
+class Report(NamedTuple):
+    suppliers: list[str]  # folded; one may have no statement
+    statements: list[Statement]
+    unplaced: list[Remark]  # facts that wait for a claim, or whose supplier has no statement yet
 
 
 def table_of(facts: Iterable[Fact], register: Iterable[RegisterRow], now_ms: int) -> State:
@@ -47,6 +57,36 @@ def suppliers_in(state: State) -> list[str]:
     return sorted(whole_list(state, ACCOUNTS))
 
 
+def names_in(state: State) -> list[str]:
+    """As their statements spell them."""
+    return [name_of(supplier, Folders(state)) for supplier in suppliers_in(state)]
+
+
+def keys_read_for(supplier: str | None) -> list[Key]:
+    """How the keys begin that this module reads, for one folded supplier or for all."""
+    own = [(name, supplier) if supplier else (name,) for name in ("facts", "items", "claim", "case")]
+    return [*own, *NAME_KEYS, UNCLAIMED, ("facts", "", "rate"), ("rates",), ("register",), ("spelt",)]
+
+
+def days_for(as_of: date | None, today: date, *, in_files: bool) -> Days:
+    """Today's, or a look at the end of another day."""
+    if as_of is None:
+        return days_at(today)
+    until_ms = datetime.combine(as_of, time(23, 59, 59), UTC).timestamp() * 1000 + 999
+    return Days(as_of, days_at(max(as_of, today)).latest, AsOf(until_ms, in_files))
+
+
+def report_of(state: State, policy: Policy, days: Days, supplier: str | None = None) -> Report:
+    """On every supplier in the table, or on one, folded."""
+    known = [each for each in suppliers_in(state) if supplier in (None, each)]
+    report = Report(known, [], [] if supplier else list(unclaimed_in(state, days.as_of)))
+    for each in known:
+        statements, remarks = _account_of(each, state, policy, days)
+        report.statements.extend(statements)
+        report.unplaced.extend([] if statements else remarks)
+    return report
+
+
 def unclaimed_in(state: State, as_of: AsOf) -> Iterator[Remark]:
     """The facts that wait for a claim, and so for no supplier yet."""
     folders = Folders(state)
@@ -56,6 +96,10 @@ def unclaimed_in(state: State, as_of: AsOf) -> Iterator[Remark]:
 
 def statements_of(supplier: str, state: State, policy: Policy, days: Days) -> list[Statement]:
     """One for each currency. `supplier` is folded."""
+    return _account_of(supplier, state, policy, days)[0]
+
+
+def _account_of(supplier: str, state: State, policy: Policy, days: Days) -> tuple[list[Statement], list[Remark]]:
     samples = no_sums()
     books = Books(state, Folders(state), policy, days, lambda _, group: samples[group])
     reckoned = {
@@ -91,7 +135,7 @@ def statements_of(supplier: str, state: State, policy: Policy, days: Days) -> li
                 "lines": own_lines,
             }
         )
-    return statements
+    return statements, remarks
 
 
 def _added(reckonings: Iterable[Reckoning]) -> dict[tuple[str, ...], Counter[str]]:

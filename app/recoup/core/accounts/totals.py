@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from recoup.core.accounts.books import Books, Group, Memo
+from recoup.core.accounts.folders import Folders
 from recoup.core.domain.statements import MemoBalance, Totals
 
 _DAYS_LATE = (0, 30, 60, 90)  # the last day of each band of ageing
@@ -23,8 +24,13 @@ def memos_of(supplier: str, books: Books) -> dict[str, Memo]:
     return dict(sorted(found.items(), key=lambda each: (each[1].fact.date, each[0])))
 
 
+def name_of(supplier: str, folders: Folders) -> str:
+    account = folders.account(supplier)
+    return account["spellings"][0][1:] if account and account["spellings"] else supplier
+
+
 def totals_of(supplier: str, currency: str, sums: SumsOf, books: Books) -> Totals:
-    account, total, today = books.folders.account(supplier), sums(("total", currency)), books.days.today
+    total, today = sums(("total", currency)), books.days.today
     memos = {
         number: memo for number, memo in memos_of(supplier, books).items() if memo.fact.currency == currency
     }
@@ -35,7 +41,7 @@ def totals_of(supplier: str, currency: str, sums: SumsOf, books: Books) -> Total
             each["open_cents"] - each["disputed_cents"]
         )
     return {
-        "supplier": account["spellings"][0][1:] if account and account["spellings"] else supplier,
+        "supplier": name_of(supplier, books.folders),
         "currency": currency,
         "as_of": today.isoformat(),
         "status": "DRAFT",
