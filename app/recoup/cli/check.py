@@ -75,7 +75,7 @@ def command(
         given = (*inputs.paths, *inputs, register, plan, policy or settings.policy)
         check_destination(export, [each for each in given if isinstance(each, Path)])
     rulebook = load_policy(policy or settings.policy)
-    rows = _read_register(register, inputs.options.encoding) if register else []
+    rows = read_register(register, inputs.options.encoding) if register else []
     sources = read_sources(inputs, besides=(register, policy, plan), policy=rulebook)
     refused: list[str] = []
     events: Iterable[Submitted | Withdrawn] = parse_sources(sources, rulebook, refused)
@@ -95,7 +95,7 @@ def command(
     sys.exit(1 if refused else 0)
 
 
-def _read_register(path: Path, encoding: str | None) -> list[RegisterRow]:
+def read_register(path: Path, encoding: str | None) -> list[RegisterRow]:
     if not path.exists():
         raise SetupError(f"--register {path}: no such file")
     try:

@@ -17,6 +17,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS = {
     "demo": "Start a local broker and every part, publish samples, show the results.",
     "check": "Decide packet files, with no broker.",
+    "statement": "Show what to charge each supplier, and what is still open.",
     "verify": "Check decisions against their packets, offline.",
     "quote": "Estimate model calls, tokens and dollars, calling nothing.",
     "spend": "Report what model calls cost and what they changed.",

@@ -41,7 +41,9 @@ class Snapshot:
 
 
 @asynccontextmanager
-async def restored(settings: Settings, partition: int, under: Iterable[Key] = ((),)) -> AsyncIterator[Snapshot]:
+async def restored(
+    settings: Settings, partition: int, under: Iterable[Key] = ((),)
+) -> AsyncIterator[Snapshot]:
     """Of the keys that begin as one of `under`. The copy is on disk, so its size does not bear on memory."""
     prefixes = tuple(orjson.dumps(key).removesuffix(b"]") for key in under)
     options = Options(raw_mode=True)

@@ -20,6 +20,7 @@ from recoup.core.accounts.history import AsOf
 from recoup.core.accounts.reckoning import Reckoning, reckon
 from recoup.core.accounts.totals import currencies_in_use, memos_of, name_of, totals_of
 from recoup.core.domain.facts import Fact
+from recoup.core.domain.names import fold
 from recoup.core.domain.statements import AccountLine, Adjustment, Remark, Statement
 from recoup.core.packets.case import Position
 from recoup.core.rules.policy import Policy
@@ -84,7 +85,18 @@ def report_of(state: State, policy: Policy, days: Days, supplier: str | None = N
         statements, remarks = _account_of(each, state, policy, days)
         report.statements.extend(statements)
         report.unplaced.extend([] if statements else remarks)
-    return report
+    return combined([report])
+
+
+def combined(reports: list[Report]) -> Report:
+    """Of several partitions, in the order that one table would give."""
+    statements = [each for report in reports for each in report.statements]
+    unplaced = {(each["kind"], *each["key"]): each for report in reports for each in report.unplaced}
+    return Report(
+        sorted(each for report in reports for each in report.suppliers),
+        sorted(statements, key=lambda each: (fold(each["supplier"]), each["currency"])),
+        [unplaced[key] for key in sorted(unplaced)],
+    )
 
 
 def unclaimed_in(state: State, as_of: AsOf) -> Iterator[Remark]:
@@ -99,7 +111,9 @@ def statements_of(supplier: str, state: State, policy: Policy, days: Days) -> li
     return _account_of(supplier, state, policy, days)[0]
 
 
-def _account_of(supplier: str, state: State, policy: Policy, days: Days) -> tuple[list[Statement], list[Remark]]:
+def _account_of(
+    supplier: str, state: State, policy: Policy, days: Days
+) -> tuple[list[Statement], list[Remark]]:
     samples = no_sums()
     books = Books(state, Folders(state), policy, days, lambda _, group: samples[group])
     reckoned = {

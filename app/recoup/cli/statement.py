@@ -1,0 +1,123 @@
+"""`recoup statement`: what to charge each supplier and what is still open, from files or from the stream."""
+
+import asyncio
+import sys
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+
+import click
+import orjson
+
+from recoup.cli import views
+from recoup.cli.check import read_register
+from recoup.cli.fact_files import FactOptions, fact_file_options, read_fact_files
+from recoup.cli.inputs import notify
+from recoup.cli.options import FILE, policy_option
+from recoup.core.accounts.statement import Report, combined, days_for, names_in, report_of, table_of
+from recoup.core.domain.names import fold
+from recoup.core.errors import SetupError
+from recoup.core.rules.policy import Policy
+from recoup.operations.catching_up import Behind
+from recoup.operations.snapshot import explaining_newer_formats
+from recoup.operations.stored_accounts import read_accounts, supplier_names
+from recoup.runtime.policy_file import load_policy
+from recoup.runtime.settings import Settings, load_settings
+
+_NAMES_SHOWN = 5
+
+
+@click.command("statement")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--register", type=FILE, help="With PATH: a table or JSON. Without it every charge is held.")
+@policy_option
+@click.option("--supplier", metavar="NAME", help="Only this supplier.")
+@click.option(
+    "--as-of",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    help="On the facts recorded by the end of this day, UTC. Write it like 2026-06-30.",
+)
+@click.option("--json", "as_json", is_flag=True, help="One object a line, for each supplier and currency.")
+@click.option("--no-wait", is_flag=True, help="With no PATH: go on though the workers are behind.")
+@fact_file_options
+def command(
+    paths: tuple[Path, ...],
+    register: Path | None,
+    policy: Path | None,
+    supplier: str | None,
+    as_of: datetime | None,
+    as_json: bool,
+    no_wait: bool,
+    options: FactOptions,
+) -> None:
+    """Show suppliers' statements, from files of facts with no broker, or with no PATH from the stream.
+
+    A statement is a draft for a person to check. Nothing is raised, sent or settled.
+    """
+    if register and not paths:
+        raise click.UsageError("the stream has its own register; give PATH too, or use `recoup register set`")
+    if not paths and options != FactOptions():
+        raise click.UsageError("the options for reading files need a PATH")
+    if supplier is not None and not fold(supplier):
+        raise click.BadParameter("it is blank", param_hint="--supplier")
+    settings = load_settings()
+    rulebook, day = load_policy(policy or settings.policy), as_of.date() if as_of else None
+    if paths:
+        report = _from_files(paths, options, register, (register, policy), rulebook, supplier, day)
+    else:
+        report = _from_stream(settings, rulebook, supplier, day, wait=not no_wait)
+    if not report.statements:
+        notify(f"there is no statement: no claim, memo or credit is known{f' as of {day}' if day else ''}")
+    elif paths and not register:
+        notify("with no --register FILE, no supplier is known to be active, so every charge is held")
+    sys.stdout.buffer.writelines(orjson.dumps(each) + b"\n" for each in report.statements)
+    sys.stdout.flush()
+    for remark in report.unplaced:
+        notify(remark["message"])
+
+
+def _from_files(
+    paths: tuple[Path, ...],
+    options: FactOptions,
+    register: Path | None,
+    besides: Iterable[Path | None],
+    policy: Policy,
+    supplier: str | None,
+    day: date | None,
+) -> Report:
+    now = datetime.now(UTC)
+    rows = read_register(register, options.reading.encoding) if register else []
+    facts = [each.fact for each in read_fact_files(paths, options, policy, besides)]
+    state = table_of(views.progress(facts, "Filing"), rows, int(now.timestamp() * 1000))
+    report = report_of(state, policy, days_for(day, now.date(), in_files=True), supplier and fold(supplier))
+    if supplier and not report.suppliers:
+        raise _unknown(supplier, names_in(state))
+    return report
+
+
+def _from_stream(
+    settings: Settings, policy: Policy, supplier: str | None, day: date | None, *, wait: bool
+) -> Report:
+    folded, days = supplier and fold(supplier), days_for(day, datetime.now(UTC).date(), in_files=False)
+    read = partial(report_of, policy=policy, days=days, supplier=folded)
+    if not wait:
+        notify("not waiting for the workers: facts that they have yet to take are left out")
+    with explaining_newer_formats():
+        try:
+            report = combined(asyncio.run(read_accounts(settings, folded, read, notify, wait=wait)))
+        except Behind as error:
+            raise SetupError(f"{error}, or add --no-wait for a statement without them") from None
+        if supplier and not report.suppliers:
+            raise _unknown(supplier, asyncio.run(supplier_names(settings)))
+    return report
+
+
+def _unknown(supplier: str, names: list[str]) -> SetupError:
+    wanted, known = fold(supplier), {fold(name): name for name in sorted(names)}
+    near = [*(each for each in known if wanted in each), *get_close_matches(wanted, known, _NAMES_SHOWN)]
+    shown = ", ".join(known[each] for each in list(dict.fromkeys(near or known))[:_NAMES_SHOWN])
+    hint = f"; did you mean {shown}?" if near else f"; the suppliers include {shown}" if known else ""
+    return SetupError(views.safe(f"--supplier: no fact names {supplier}{hint}"))
