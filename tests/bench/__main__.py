@@ -6,12 +6,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import measures
+from tests.bench.accounts import accounts
+from tests.bench.measures import cap, scale, speed, start_up
 from tests.support.broker import running_broker
+
+BENCHMARKS = {each.__name__: each for each in (speed, cap, scale, start_up, accounts)}
 
 for name in [name for name in os.environ if name.startswith("RECOUP_")]:
     del os.environ[name]
 
 with running_broker() as broker, tempfile.TemporaryDirectory() as folder:
-    for name in sys.argv[1:] or ["speed", "cap", "scale", "start_up"]:
-        print(json.dumps({name: getattr(measures, name)(broker.address, Path(folder))}), flush=True)
+    for name in sys.argv[1:] or BENCHMARKS:
+        print(json.dumps({name: BENCHMARKS[name](broker.address, Path(folder))}), flush=True)
