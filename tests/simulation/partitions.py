@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from itertools import count
 from random import Random
 
+import orjson
+
 from recoup.core.accounts.books import days_at
 from recoup.core.accounts.events import EVERY_PARTITION, addressee, events_for
 from recoup.core.accounts.publishing import gauges_of
@@ -16,7 +18,7 @@ from recoup.core.packets.codec import pack_event, unpack_event
 from recoup.core.packets.decider import packet_key
 from recoup.core.packets.events import Origin
 from recoup.core.packets.transaction import Transaction
-from recoup.core.store.outbox import unsent_outputs
+from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from recoup.core.store.records import unpack
 from recoup.core.store.state import State
 from recoup.intake.facts import read_fact
@@ -86,9 +88,8 @@ class Partitions:
     def settle(self):
         for _ in range(10_000):
             before = sum(map(len, self.cases))
-            if all([self.round(index) for index in range(len(self.cases))]) and before == sum(
-                map(len, self.cases)
-            ):
+            done = [self.round(index) for index in range(len(self.cases))]
+            if all(done) and before == sum(map(len, self.cases)):
                 return
             self.now_ms += QUIET_MS // 2
         raise AssertionError("the work never ends")
@@ -110,6 +111,8 @@ class Partitions:
         self.tables[index].update(commit.writes)
         self._publish(commit.outputs)
         self._offsets[index] = offset
+        if not commit.outputs:
+            self.tables[index][orjson.dumps(OUTBOX)] = None
         sleeps = opened.wake_ms is None or (opened.wake_ms > self.now_ms and opened.wake_ms % DAY_MS == 0)
         return offset == len(cases) and not opened.has_queue and sleeps
 

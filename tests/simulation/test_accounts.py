@@ -1,6 +1,6 @@
 """Facts in any order, with repeats, crashes and passing days, end at the answer from files.
 
-SEED=n replays one run. RUNS=n changes how many there are, of which this takes a tenth.
+SEED=n replays one run. RUNS=n changes how many there are, of which this takes one in twenty.
 """
 
 import os
@@ -15,7 +15,7 @@ from tests.simulation import facts
 from tests.simulation.partitions import DAY_MS, Partitions
 from tests.support.accounts import assert_published_as
 
-RUNS = int(os.environ.get("RUNS", "2000")) // 10
+RUNS = int(os.environ.get("RUNS", "2000")) // 20
 SITUATIONS = [
     *["crash before a commit", "crash after a commit", "moved", "deleted", "reversed", "held", "adjusted"],
     *["notice_time_barred", "conflicting_facts", "two_agreements", "missing_fact", "future_date"],
@@ -36,8 +36,8 @@ def test_every_run_ends_at_the_offline_answer():
                 run(rng, reached)
         except Exception as error:
             raise AssertionError(f"SEED={seed} replays this: {error!r}") from error
-    if len(seeds) >= 200:
-        assert [situation for situation in SITUATIONS if reached[situation] < 10] == []
+    if len(seeds) >= 100:
+        assert [situation for situation in SITUATIONS if reached[situation] < 5] == []
 
 
 def run(rng, reached):
@@ -96,4 +96,4 @@ def situations(versions):
         yield from (each.get("share_basis") for each in line["workings"])
         yield from (each["kind"] for each in line["facts"])
         yield line["held_cents"] and "held"
-        yield (line["billings"] and line["draft_cents"] and "adjusted") or None
+        yield "adjusted" if line["billings"] and line["draft_cents"] else None

@@ -85,7 +85,7 @@ def _blank(joined: Joined, currency: str, valued: Valued | None, entries: list[E
         "pending_cents": 0,
         "exclusions": [],
         "gone": None,
-        "open_questions": [each | {"line": None} for each in valued.questions] if valued else [],
+        "open_questions": list(map(_for_account, valued.questions)) if valued else [],
         "warnings": [each | {"line": None} for each in valued.warnings] if valued else [],
         "cause": None,
         "factor_quarter": None,
@@ -97,6 +97,16 @@ def _blank(joined: Joined, currency: str, valued: Valued | None, entries: list[E
         "reviews": valued.reviews if valued else [],
         "facts": [stamp_of(version) for version in joined.facts + [each.memo.version for each in entries]],
     }
+
+
+def _for_account(question: Question) -> Question:
+    """An account has no packet to send again, and no day of arrival."""
+    asked = question | {
+        "line": None,
+        "message": question["message"].replace(questions.RESEND, "and load it again"),
+    }
+    asked.pop("arrived", None)
+    return asked
 
 
 def _judge(line: AccountLine, valued: Valued, folder: Folder, part: str, books: Books) -> None:
@@ -134,7 +144,7 @@ def _exclusions(
     names |= {"labour_not_recoverable"} if working.labour_barred else set()
     if "uncoded_finding" in working.unsettled and not trusted and not _asks(line, "uncoded_finding"):
         line["open_questions"].append(
-            questions.unsettled("uncoded_finding", working, None, None) | {"line": None}
+            _for_account(questions.unsettled("uncoded_finding", working, None, None))
         )
     if "not_notified" in working.unsettled:
         deadline = line["notice_deadline"] = shown["notice_deadline"]
@@ -154,7 +164,7 @@ def _exclusions(
 def _ask_of_people(line: AccountLine, valued: Valued) -> None:
     seen = {phrase for each in valued.reviews for phrase in each["terms_seen"]}
     line["open_questions"] += [
-        questions.unread_term(each) for each in valued.joined.unread_terms if each not in seen
+        _for_account(questions.unread_term(each)) for each in valued.joined.unread_terms if each not in seen
     ]
     if flag := _standing_flag(valued.reviews):
         _ask(line, "flagged", f"{flag['reviewer']} flagged this: {flag['reason']} (another review clears it)")

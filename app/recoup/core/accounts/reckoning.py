@@ -72,7 +72,7 @@ def _counted(reckoning: Reckoning) -> Reckoning:
 def _days_that_matter(line: AccountLine, books: Books) -> list[date]:
     """The days on which the line changes, or is worth an alert, with no new fact."""
     days = []
-    if line["notice_deadline"] and line["status"] == "pending":
+    if line["notice_deadline"]:
         deadline = date.fromisoformat(line["notice_deadline"])
         days += [deadline - NOTICE_WARNING, deadline + _DAY]
     if any(question["reason"] == "future_date" for question in line["open_questions"]):

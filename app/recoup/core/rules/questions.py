@@ -19,7 +19,7 @@ _MAX_NAMED = 50
 _MAX_SHOWN_CHARS = 80
 _LAST_DAY = date.max.toordinal()
 _SPLIT = "Split it by claim in a higher revision, or say in a review that it is one claim."
-_RESEND = "and send the packet again"
+RESEND = "and send the packet again"
 
 
 class Rival(NamedTuple):
@@ -52,25 +52,25 @@ def unsettled(
         case "uncoded_finding":
             state = "starts with no teardown code" if line.finding.strip() else "is blank"
             hint = f" {proposes(proposal)}" if proposal else ""
-            text = f"the finding {state}.{hint} Recode it in a review, or code it {_RESEND}."
+            text = f"the finding {state}.{hint} Recode it in a review, or code it {RESEND}."
         case "not_notified" if agreement:
             deadline = notice_deadline(notice_start(line, agreement), agreement.notice_window_days)
             last_day = f" The last day for notice is {deadline}." if deadline else ""
-            text = f"no notice date.{last_day} Add the notice date {_RESEND}."
+            text = f"no notice date.{last_day} Add the notice date {RESEND}."
         case "notice_before_repair":
             text = (
                 f"notice on {line.notified_date} is before the repair on {line.repair_date}. "
-                f"Correct the date {_RESEND}."
+                f"Correct the date {RESEND}."
             )
         case "part_near_match":
             text = (
                 f"part {line.part} is not covered, but differs from {working.near_part} only by leading "
-                f"zeros, spaces or punctuation. Correct the part number {_RESEND}."
+                f"zeros, spaces or punctuation. Correct the part number {RESEND}."
             )
         case "duplicate_claim":
             text = (
                 f"repeats an earlier line for part {line.part} that was not fully reversed. "
-                f"Remove one, or add the reversal, {_RESEND}."
+                f"Remove one, or add the reversal, {RESEND}."
             )
         case "review_lapsed":
             text = (
@@ -83,13 +83,13 @@ def unsettled(
                 "Add it to one of the policy's lists, or say in a review that the claim was paid."
             )
         case "missing_fact":
-            text = f"the agreement's terms need {' and '.join(working.missing)}. Add that {_RESEND}."
+            text = f"the agreement's terms need {' and '.join(working.missing)}. Add that {RESEND}."
             return _about(working, reason, text) | {"missing": list(working.missing)}
         case "sample_too_small" if agreement and agreement.technical_factor and working.sample:
             text = (
                 f"the technical factor needs {agreement.technical_factor.min_sample} teardowns in "
                 f"{quarter_of(line.repair_date)}, and has {working.sample.analysed}. "
-                f"Add teardowns, or state the sample or a default factor, {_RESEND}."
+                f"Add teardowns, or state the sample or a default factor, {RESEND}."
             )
         case _:
             raise ValueError(f"{reason} does not keep a line out of the figure")
@@ -110,7 +110,7 @@ def future_date(working: Working, arrived: date) -> Question:
     line = working.line
     days = {"repair": line.repair_date, "notice": line.notified_date, "payment": line.paid_date}
     what, day = next((what, day) for what, day in days.items() if day and day > arrived)
-    text = f"the {what} is dated {day}, after the packet arrived. Correct the date {_RESEND}."
+    text = f"the {what} is dated {day}, a day that had not yet come. Correct the date {RESEND}."
     return _about(working, "future_date", text) | {"arrived": arrived.isoformat()}
 
 
@@ -120,7 +120,7 @@ def unmatched_reversal(working: Working) -> Question:
     else:
         fault = "this reversal is left out, and no one charge in the packet accounts for it"
     text = (
-        f"{fault}. Give it the claim id, amounts and dates of its charge {_RESEND}, "
+        f"{fault}. Give it the claim id, amounts and dates of its charge {RESEND}, "
         "or say in a review that it is right as it stands."
     )
     return _about(working, "unmatched_reversal", text)
@@ -179,7 +179,7 @@ def register_missing(packet: Packet) -> Question:
 def negative_credit(credit: Credit, currency: str) -> Question:
     text = (
         f"Credit {credit.reference or 'with no reference'} is {format_money(credit.cents, currency)}; "
-        f"it was subtracted as if positive. Correct its sign, or remove it, {_RESEND}."
+        f"it was subtracted as if positive. Correct its sign, or remove it, {RESEND}."
     )
     return _about_packet("negative_credit", text)
 
@@ -197,8 +197,8 @@ def dropped(reason: QuestionReason, lacking: Dropped, packet: Packet) -> Questio
 
 def unread_term(phrase: str) -> Question:
     text = (
-        f"Not applied, though it could change the money: {phrase}. Allow for it in the amounts and send the "
-        "packet again without it, or say in a review that it changes nothing here."
+        f"Not applied, though it could change the money: {phrase}. Allow for it in the amounts, remove it "
+        f"{RESEND}, or say in a review that it changes nothing here."
     )
     return _about_packet("unread_term", text)
 
