@@ -281,3 +281,25 @@ def test_a_nearly_spelt_row_reaches_a_stored_draft_and_lets_it_go_again(office):
     assert (held["rule"], held["near_row"]) == ("SR-3", {"supplier": "harlow, pumps", "part": "4417b"})
     assert "harlow, pumps" in json.dumps(held["warnings"])
     assert office.set_register(None, "Harlow, Pumps", part="4417B")["memo"] == "DRAFT"
+
+
+def test_a_claim_that_a_reviewer_excluded_is_asked_about_in_the_packet_that_it_moves_to(recoded):
+    recoded.send(packet(KEPT, revision=1))
+    recoded.send(packet(RECODED | {"part": PART_B}, packet_id="SRP-2"))
+    [question] = recoded.current["SRP-2"]["open_questions"]
+    assert (question["reason"], question["excluded_in"]) == ("review_lapsed", "SRP-1")
+    recoded.review("corrected", {"CLM-2": "supplier_defect"}, packet_id="SRP-2")
+    assert answer(recoded.current["SRP-2"]) == ("DRAFT", 186000, [])
+
+
+def test_a_claim_that_a_reviewer_excluded_is_asked_about_under_another_spelling(recoded):
+    assert answer(recoded.send(packet(KEPT, RECODED | {"claim": "CLM 002"}, revision=1))) == (
+        "HOLD",
+        24000,
+        ["review_lapsed"],
+    )
+
+
+def test_a_row_for_a_packet_also_stops_one_whose_id_is_nearly_spelt(office):
+    office.set_register("disputed", packet_id="SRP 001")
+    assert office.send(packet())["register"] == "disputed"

@@ -22,6 +22,8 @@ from recoup.kafka.identity import UnusableState, identity_in
 from recoup.runtime.policy_file import earlier_policies
 from recoup.worker.changelog import TablePartition
 from tests.formats.write_fixtures import REVIEWED
+from tests.simulation.partitions import Partitions
+from tests.support.accounts import assert_published_as
 from tests.support.packets import POLICY, SUPPLIER, asked, event, line, numbered, packet, withdrawal
 
 FORMATS = Path(__file__).parent
@@ -225,6 +227,33 @@ def test_published_decisions_still_verify(records):
     sources = [Source("", sha256(data).hexdigest(), read_packet(data), quoting(data)) for data in sent]
     decisions = [json.loads(record) for record in records("reviews-published")]
     assert Verifier(sources, [POLICY, *earlier_policies()], None).verify(decisions).mismatches == []
+
+
+@pytest.mark.parametrize("records", range(2, FORMAT + 1), indirect=True)
+def test_stored_accounts_finish_their_work_and_end_at_the_answer_from_their_facts(records):
+    world = Partitions(size=1)
+    world.tables = [{record.key: record.value for record in changelog(records, "accounts-changelog")}]
+    world.cases = [records("accounts-events")]
+    before = {each["claim"]: each for each in map(json.loads, records("accounts-published"))}
+    for key, each in zip(("clm-1", "clm-2", "clm-3"), before.values(), strict=True):
+        world.versions["lines"]["harlow pumps", key, "04417-b"] = dict.fromkeys(
+            range(1, each["version"] + 1), each
+        )
+    world.versions["statements"]["harlow pumps", "USD"] = dict.fromkeys(range(1, 3))
+    world.settle()
+    [statement] = world.from_tables().values()
+    assert_published_as(world.from_tables(), world.current("lines"), world.current("statements"))
+    # 70% of what is left of $400 after $40 was reversed, less the $240 that was billed.
+    assert (statement["draft_cents"], statement["open_cents"], statement["disputed_cents"]) == (
+        1200,
+        22000,
+        3000,
+    )
+    assert [asked(each) for each in statement["lines"]] == [
+        [],
+        ["flagged"],
+        ["not_notified"],
+    ]
 
 
 def quoting(data):

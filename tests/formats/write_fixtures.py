@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
+from recoup.core.accounts.events import Proposed
 from recoup.core.domain.reading import Tokens
 from recoup.core.packets import transaction
 from recoup.core.packets.codec import pack_event
@@ -18,7 +19,20 @@ from recoup.core.rules.reviews import ReviewRequest
 from recoup.core.store.records import FORMAT
 from recoup.kafka.identity import new_identity
 from recoup.worker.changelog import stamped
-from tests.support.packets import CASES, POLICY, SUPPLIER, event, line, numbered, packet, reading, withdrawal
+from tests.simulation.partitions import Partitions
+from tests.support.accounts import agreement, claim, issued
+from tests.support.packets import (
+    CASES,
+    PART,
+    POLICY,
+    SUPPLIER,
+    event,
+    line,
+    numbered,
+    packet,
+    reading,
+    withdrawal,
+)
 
 OTHER = "Škoda Těsnění"
 ROWS = [
@@ -34,6 +48,22 @@ REVIEWED = [
     packet(line("CLM-20"), packet_id="SRP-2"),
     numbered(3),
     packet(line("CLM-3"), packet_id="SRP-4"),
+]
+
+_PAID = {"supplier": SUPPLIER, "reference": "X-1", "cents": 1000, "date": "2026-06-06"}
+FACTS = [
+    agreement(technical_factor={"ntf_weight_pct": 50, "min_sample": 1}),
+    {"kind": "teardown", "claim": "CLM-404", "finding": "NTF"},
+    claim(),
+    claim("CLM-2", currency="EUR"),
+    claim("CLM-3", finding="it cracked", notified_date=None),
+    {"kind": "rate", "from": "EUR", "to": "USD", "date": "2026-01-01", "rate": "1.1"},
+    {"kind": "notice", "claim": "CLM-1", "supplier": SUPPLIER, "date": "2026-06-01"},
+    {"kind": "reversal", "reference": "R-1", "claim": "CLM-1", "cents": 4000},
+    issued(),
+    {"kind": "response", "supplier": SUPPLIER, "number": "DM-1", "claim": "CLM-1", "accepted_cents": 20000},
+    {"kind": "credit", "currency": "USD", "claim": "CLM-1"} | _PAID,
+    {"kind": "write_off", "number": "DM-1"} | _PAID,
 ]
 
 
@@ -58,9 +88,9 @@ def write(folder):
     table, decisions, taken = {}, {}, events()
 
     def commit(opened):
-        writes, outputs, issued, _ = opened.close()
+        writes, outputs, made, _ = opened.close()
         table.update(writes)
-        decisions.update({each.key: each.decision for each in issued})
+        decisions.update({each.key: each.decision for each in made})
         return outputs
 
     opened = transaction.Transaction(table.get, POLICY)
@@ -107,7 +137,7 @@ def write_reviews(folder):
         opened.take_event(next(offsets), each)
         commit = opened.close()
         table.update(commit.writes)
-        decisions.update({issued.key[1]: issued.decision for issued in commit.issued})
+        decisions.update({made.key[1]: made.decision for made in commit.issued})
 
     def say(shape, packet_id, what):
         said.append(
@@ -135,6 +165,28 @@ def write_reviews(folder):
     save(folder, rows)
 
 
+def write_accounts(folder):
+    """A third table, with every kind of record that accounts store, and work left half done."""
+    world = Partitions(size=1)
+    world.register.append(ROWS[0])
+    world.send(*FACTS)
+    world.review(
+        supplier=SUPPLIER, claim="CLM-2", part=PART, reviewer="Reviewer A", reason="why", verdict="flagged"
+    )
+    world.route(Proposed(SUPPLIER, "CLM-3", "it cracked", reading((0, "supplier_defect", "cracked"))))
+    world.settle()
+    world.read(world.append(FACTS[0] | {"share_pct": 70}))
+    world.round(0)
+    rows = {
+        "accounts-changelog": [
+            [each.key, each.value, each.headers] for each in stamped("state", 0, 0, world.tables[0])
+        ],
+        "accounts-events": [each.decode() for each in world.cases[0]],
+        "accounts-published": list(world.current("lines").values()),
+    }
+    save(folder, rows)
+
+
 def _text(value):
     return value.decode() if isinstance(value, bytes) else list(value)
 
@@ -145,3 +197,4 @@ if __name__ == "__main__":
         sys.exit(f"{target} is already written. A changed format needs a new number.")
     write(target)
     write_reviews(target)
+    write_accounts(target)

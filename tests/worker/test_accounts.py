@@ -46,10 +46,9 @@ def test_the_half_year_is_right_on_both_dates_shuffled_and_with_a_worker_killed(
     found = {day: statements(stream, "--as-of", day) for day in {each["as_of"] for each in expected}}
     for due in expected:
         statement = found[due["as_of"]][due["supplier"].lower(), due["currency"]]
-        for name, key in (("lines", "claim"), ("memos", "number")):
-            rows = {each[key]: each for each in statement[name]}
-            assert all(each.items() <= rows.pop(each[key]).items() for each in due.pop(name))
-            assert not rows
+        rows = {each["claim"]: each for each in statement["lines"]}
+        assert all(each.items() <= rows.pop(each["claim"]).items() for each in due.pop("lines"))
+        assert not rows
         assert {name: statement[name] for name in due} == due
 
     today = statements(stream)
