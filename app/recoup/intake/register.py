@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator, Iterator, Mapping
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import lru_cache, partial
 from pathlib import Path
@@ -18,9 +19,11 @@ from recoup.intake.json.objects import validate
 from recoup.intake.json.shapes import RegisterRowInput
 from recoup.intake.json.text import Parser, line_counter, looks_like_json, split_values, squeeze
 from recoup.intake.tables.grid import Day, Number, Sheet, Uncalculated, unmerged
+from recoup.intake.tables.headings import words_of
 from recoup.intake.tables.number_formats import as_displayed
 from recoup.intake.tables.sheets import open_sheets
-from recoup.intake.values.fields import read_name, shown
+from recoup.intake.values.dates import is_date, is_no_date, read_date, settle_order
+from recoup.intake.values.fields import NO, YES, read_name, shown
 
 MAX_RECORD_BYTES = 64 * 1024
 _MAX_FAULTS_LISTED = 20
@@ -42,6 +45,18 @@ _ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A)")
 _PARSER = Parser(_KEYS)
 _PART_WORDS = re.compile(r"^(?:part(?!ner|y|ition)|pn$|sku|item|material|component|article|product)|parts?$")
 _PACKET_WORDS = re.compile(r"packet|pkt|^srp")
+_ANY = re.compile(
+    r"[\W_0]*|\W*(?:all(?: \w+s)?|alle|any|n/?a|n\.a|null|nil|none|nan|blank|empty|\\n)\W*", re.IGNORECASE
+)
+_SEVERAL = re.compile(r"[0-9]\S* ?(?:[;|]|,(?= ?\S{4})| (?:/|&|\+|and|to) ) ?\S*[0-9]|\*$")
+_STOPPED = (
+    r"(?:on )?hold|block(?:ed)?|locked|suspended|(?:in )?disputed?|expired|terminated|inactive|gesperrt"
+)
+_STOPS = re.compile(rf"(?:\w+ )?(?:{_STOPPED}|deleted|deletion)(?: flag)?")
+_ALLOWS = re.compile(r"(?:is )?(?:active|enabled|valid|approved)")
+_DESCRIBES = re.compile(r"(?:(?:supplier|vendor|current) )?(?:status|state|notes?|comments?|remarks?)")
+_SAYS_STOPPED = re.compile(rf"(?:{_STOPPED})(?: (?:since|from|pending)\b[^,;]*)?\.?")
+_ENDS = re.compile(r"(?:valid|effective|active) (?:to|until)|(?:end|expiry|expiration) date|expir(?:y|es)")
 
 # A row's line, and the call that reads it or refuses it.
 _PendingRow = tuple[int, Callable[[], RegisterRow]]
@@ -114,7 +129,14 @@ def _from_json(text: str) -> RegisterRow:
 
 
 def _scoped(row: RegisterRow, written: Mapping[str, object]) -> RegisterRow:
-    """Refuse a row that an unread key may have been meant to narrow."""
+    """Refuse a row that would stop less, or vouch for more, than it was meant to."""
+    part, packet_id = (None if _ANY.fullmatch(name or "") else name for name in (row.part, row.packet_id))
+    row = row._replace(part=part, packet_id=packet_id)
+    if row.register == "active":
+        _check_not_stopped(written)
+    elif row.register and (name := packet_id or part) and _SEVERAL.search(name):
+        cause = f"{shown(name)} may be several; give each its own row, or write one name without the mark"
+        raise Refusal("invalid_register_row", cause)
     if row.packet_id:
         return row._replace(part=None)
     for key, value in written.items():
@@ -125,6 +147,31 @@ def _scoped(row: RegisterRow, written: Mapping[str, object]) -> RegisterRow:
             )
             raise Refusal("invalid_register_row", cause)
     return row
+
+
+def _check_not_stopped(written: Mapping[str, object]) -> None:
+    for key, value in written.items():
+        heading, word = words_of(key[:100]), str(value)[:100].lower()
+        if (
+            (word in YES and _STOPS.fullmatch(heading))
+            or (word in NO and _ALLOWS.fullmatch(heading))
+            or (_DESCRIBES.fullmatch(heading) and _SAYS_STOPPED.fullmatch(word))
+        ):
+            raise _contradicted(key, str(value))
+
+
+def _check_not_ended(written: Mapping[str, str]) -> None:
+    """Only of a table: a record must read the same whenever it is replayed."""
+    for key, cell in written.items():
+        if _ENDS.fullmatch(words_of(key[:100])) and is_date(cell) and not is_no_date(cell):
+            last_day = read_date(cell, key, settle_order([cell]) or "dmy", remedy="")
+            if last_day < datetime.now(UTC).date():
+                raise _contradicted(key, cell)
+
+
+def _contradicted(key: str, value: str) -> Refusal:
+    cause = f"register is active, but {shown(key)} is {shown(value)}; correct the one or the other"
+    return Refusal("invalid_register_row", cause)
 
 
 @lru_cache(maxsize=256)
@@ -211,4 +258,6 @@ def _from_cells(header: list[str], cells: list[str]) -> RegisterRow:
         _name(written[key], key) if written.get(key) else None for key in ("part", "packet_id")
     )
     supplier = _name(written.get("supplier", ""), "supplier")
+    if state.lower() == "active":
+        _check_not_ended(written)
     return _scoped(RegisterRow(supplier, _STATES[state.lower()], part, packet_id), written)
