@@ -9,6 +9,8 @@ from recoup.runtime.policy_file import parse_policy
 from tests.support.packets import POLICY, POLICY_TEXT, asked, decide, line, packet
 
 TAKEN_BACK = [
+    *[" - retested, no fault found", " - later found NFF", " - later found to be customer induced"],
+    *[" - final: no fault found", " - 2nd teardown: no fault found", " - no longer valid"],
     *[" - overturned by the lab", ": OVERTURNED", " (withdrawn)", " - rescinded", ", later reversed"],
     *[" - superseded by NFF", " - supplier disputes", " - disputed by supplier", " - reversed on appeal"],
     *[" - seal split; overturned by the lab", " - seal split (finding withdrawn 2026-07-01)", " – retracted"],
@@ -25,6 +27,7 @@ TAKEN_BACK = [
     ],
 ]
 STANDS = [
+    *["retested, leak confirmed", "retested, no fault found in harness", "final drive cracked"],
     *["reversed polarity diode", "seal overturned in its groove", "overturned lip on the seal", "void"],
     *[
         "pin withdrawn from housing",

@@ -142,3 +142,48 @@ def test_no_sheet_of_register_rows_is_skipped(tmp_path, state):
     book["Disputes"].sheet_state = state
     with pytest.raises(Refusal, match="sheet 'Disputes'"):
         load_book(tmp_path, book)
+
+
+@pytest.mark.parametrize("blank", ["-", "n/a", "NULL", "ALL", "*", "All parts", "(blank)"])
+def test_a_placeholder_does_not_narrow_a_row(tmp_path, blank):
+    text = f"supplier,part,packet_id,register\nA,{blank},{blank},disputed\nB,1,{blank},none\n"
+    assert load(tmp_path, text) == [RegisterRow("A", "disputed"), RegisterRow("B", "none", "1")]
+    assert record(register="disputed", part=blank) == RegisterRow("A", "disputed")
+
+
+@pytest.mark.parametrize("part", ["04417-B;04420-A", "04417-B, 04420-A", "04417 and 04420", "044*"])
+def test_a_row_that_stops_several_parts_is_refused(tmp_path, part):
+    with pytest.raises(Refusal, match="its own row"):
+        load(tmp_path, f'supplier,part,register\nA,"{part}",disputed\n')
+
+
+@pytest.mark.parametrize("part", ["PUMP, WATER", "M8x1,25", "04417/B", "NA-100"])
+def test_one_part_may_hold_punctuation(part):
+    assert record(register="disputed", part=part).part == part
+
+
+@pytest.mark.parametrize(
+    ("heading", "stops", "passes"),
+    [
+        ("Blocked", "Y", "N"),
+        ("Is Active", "FALSE", "TRUE"),
+        ("valid_to", "2024-01-01", "9999-12-31"),
+        ("Valid until", "31.01.2024", "31.01.2090"),
+        ("status", "On hold", "Preferred"),
+        ("Notes", "suspended since May", "dispute settled in May"),
+    ],
+)
+def test_another_column_may_not_contradict_active(tmp_path, heading, stops, passes):
+    assert load(tmp_path, f"supplier,register,{heading}\nA,active,{passes}\nB,expired,{stops}\n") == [
+        RegisterRow("A", "active"),
+        RegisterRow("B", "expired"),
+    ]
+    with pytest.raises(Refusal, match=f"active, but '{heading}'"):
+        load(tmp_path, f"supplier,register,{heading}\nA,active,{stops}\n")
+
+
+@pytest.mark.parametrize("name", ["Ibañez", "Åkers", "Núñez", "Muñoz"])
+def test_a_western_name_is_not_taken_for_an_east_asian_one(tmp_path, name):
+    assert (
+        load(tmp_path, f"supplier,register\n{name} Pumps,disputed\n", "cp1252")[0].supplier == f"{name} Pumps"
+    )

@@ -197,3 +197,15 @@ def test_neither_a_finding_nor_an_amount_is_taken_for_a_blank_notice(rest):
 def test_a_dash_before_a_pending_finding_is_the_notice_and_no_minus():
     line = read(changed(ROW, "CLM-2  2026-06-20  04417-B  $ 200.00  $ 50.00 -  pending")).lines[1]
     assert (line.labour_cents, line.notified_date, line.finding) == (5000, None, "pending")
+
+
+@pytest.mark.parametrize(
+    "row", ["Deductible  none", "Cap  n/a", "Amendment  none", "Purchase order  4500012"]
+)
+def test_an_agreement_may_say_that_it_has_no_such_term(row):
+    assert not read(agreed(row)).unread_terms
+
+
+@pytest.mark.parametrize("row", ["Notes  labour at half rate", "Remarks  no recovery on first repair"])
+def test_a_condition_in_an_agreements_notes_is_asked_about(row):
+    assert read(agreed(row)).unread_terms == (f"the row {' '.join(row.split())!r}",)

@@ -30,6 +30,8 @@ _UNICODE = (
 )
 # With every code page to choose from, one accented letter often picks a rare one, and £ picks cp1250's Ł.
 _GUESSED = (*_UNICODE, "cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
+# An accented letter and the next often make an East Asian character too, so a near tie goes to the West.
+_WEIGHTS: dict[str | None, float] = {"cp1252": 1.2}
 _ASCII_LINES = re.compile(rb"^[\x01-\x7f]*(?:\n|\Z)", re.MULTILINE)
 
 _RARE_LINE_END = re.compile("[\r\x0b\x85\u2028\u2029]")
@@ -69,9 +71,14 @@ def encoding_of(data: bytes) -> str | None:
     """None for binary data."""
     # Plain ASCII lines are the same in every code page, and would drown out the few that differ.
     telling = _ASCII_LINES.sub(b"", data)
-    return chardet.detect(telling, max_bytes=len(data) + 1, include_encodings=_GUESSED, compat_names=False)[
-        "encoding"
-    ]
+    guesses = chardet.detect_all(
+        telling,
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        include_encodings=_GUESSED,
+        compat_names=False,
+    )
+    return max(guesses, key=lambda each: each["confidence"] * _WEIGHTS.get(each["encoding"], 1))["encoding"]
 
 
 def is_workbook(data: bytes) -> bool:

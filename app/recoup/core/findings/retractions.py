@@ -32,6 +32,9 @@ _END = r" ?(?:[:;,.()\[\]!]|- |$)"
 _BY_A_JUDGE = (
     rf" (?:(?:by|on|at|in|after|following|per|upon) {_THE}(?:\w+ )?{_JUDGE}\b|(?:on )?\d\d?\d?\d?[-/.]\d)"
 )
+_SECOND_LOOK = r"(?:re-?(?:test|inspect|analy[sz]|check|examin)\w*"
+    r"|final(?: \w+)?|(?:second|2nd|further|later) \w+|later)"
+_FOUND = r"(?:found|shows|showed|confirmed|determined|judged)(?: (?:to be|as))?"
 _BECAME = r"(?:superseded|replaced|changed|corrected|amended|revised|re-?coded|re-?classified|downgraded)"
 
 
@@ -53,6 +56,8 @@ class Retractions:
             rf"{_LATER}{_THE}{_JUDGE} {_LATER}{_TAKES_BACK}(?:{_END}| (?:it|this|{_THE}{_VERDICT})\b)",
             rf"{_LATER}(?:{_THE}(?:{_VERDICT}|code) {_LATER})?(?:{_BECAME}|{_TAKEN_BACK})"
             rf" (?:(?:to|as|by|with) )?{other_codes}",
+            rf"{_LATER}(?:(?:on|after) )?{_SECOND_LOOK}(?: ?[-:;,])? (?:{_FOUND} )?{other_codes}{_END}",
+            rf"{_LATER}(?:no longer (?:valid|stands)|appeal {_LATER}upheld(?: for {_THE}supplier)?){_END}",
             rf"(?:now|actually|should be|should read) {other_codes}",
             rf"{_LATER}not (?:an? )?supplier(?:'s)? (?:defect|fault)\b",
         ]

@@ -43,6 +43,7 @@ _CONDITION = re.compile(
     r"[$€£¥] ?[0-9]|\b(?:usd|eur|gbp) ?[0-9]"
     r"|[0-9] ?(?:[$€£¥]|(?:k|km|miles|mi|months?|years?|hours?|hrs?|usd|eur|gbp)\b)"
     r"|\b(?:(?<!use )only|except\w*|excl(?:u\w+)?(?!\.? (?:of )?(?:vat|tax))|unless|cap [0-9,.]++(?!-)"
+    r"|do not|(?:claims?|repairs?) (?:are |is )?free|nur"
     r"|limits?|threshold|half|no (?:labou?r|recovery|claims?)"
     r"|terminated|suspended|superseded|replaces|expired|cancell?ed|disputed?|not (?:yet )?signed|unsigned"
     r"|subject to|ntf|nff|no fault|goodwill|recalls?|sublet|freight|net price|dealer net)\b",

@@ -50,8 +50,10 @@ def _outside_the_panels(packet: Packet, layout: Layout) -> Iterator[str]:
 def _in_other_rows(packet: Packet, panel: Terms) -> Iterator[str]:
     """An agreement's row is a term unless it is known to describe. A fact is taken to describe."""
     for label, text in panel.others:
+        if wording.denies_a_term(text):
+            continue
         if panel.panel_name == AGREEMENT or not label:
-            is_term = not wording.describes(label)
+            is_term = not wording.describes(label) or wording.is_a_condition(label, text)
         else:
             is_term = wording.names_a_term(label) or bool(_REVISION.fullmatch(label))
         if is_term or (_could_change_money(text, packet) and not wording.restates_the_claims(label)):

@@ -47,7 +47,12 @@ _DESCRIBING_WORDS = _words("""
 """)
 _DESCRIBING_LABEL = re.compile(
     r"payment terms|incoterms?|delivery terms|(?:(?:agreement|contract) )?(?:date|type)|date of agreement"
-    r"|contract|agreement|supplier|vendor|customer|manufacturer"
+    r"|contract|agreement|supplier|vendor|customer|manufacturer|purchase order"
+)
+_NO_SUCH_TERM = re.compile(
+    r"(?:(?:annual|claim) )?(?:deductible|excess|cap|limit|threshold|discount|rebate|amendment|exclusion)s?"
+    r"(?: per claim)?[\s:]+(?:none|no|nil|n/a|not applicable)\.?",
+    re.IGNORECASE,
 )
 _RESTATES_THE_CLAIMS = re.compile(
     r"total|(?:total )?(?:amount |value )?claimed|(?:total )?claims? (?:total|value)"
@@ -125,6 +130,14 @@ def describes(label: str) -> bool:
     words = _words_in(label)
     known = bool(words & _WHO_WORDS or words & _DESCRIBING_WORDS or _DESCRIBING_LABEL.fullmatch(label))
     return known and not names_a_term(label)
+
+
+def denies_a_term(row: str) -> bool:
+    return bool(_NO_SUCH_TERM.fullmatch(row.strip()))
+
+
+def is_a_condition(label: str, row: str) -> bool:
+    return label.startswith(("note", "comment", "remark")) and statements.qualifies_an_agreement(row)
 
 
 def restates_the_claims(label: str) -> bool:
