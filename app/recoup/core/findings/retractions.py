@@ -32,8 +32,10 @@ _END = r" ?(?:[:;,.()\[\]!]|- |$)"
 _BY_A_JUDGE = (
     rf" (?:(?:by|on|at|in|after|following|per|upon) {_THE}(?:\w+ )?{_JUDGE}\b|(?:on )?\d\d?\d?\d?[-/.]\d)"
 )
-_SECOND_LOOK = r"(?:re-?(?:test|inspect|analy[sz]|check|examin)\w*"
+_SECOND_LOOK = (
+    r"(?:re-?(?:test|inspect|analy[sz]|check|examin)\w*"
     r"|final(?: \w+)?|(?:second|2nd|further|later) \w+|later)"
+)
 _FOUND = r"(?:found|shows|showed|confirmed|determined|judged)(?: (?:to be|as))?"
 _BECAME = r"(?:superseded|replaced|changed|corrected|amended|revised|re-?coded|re-?classified|downgraded)"
 
