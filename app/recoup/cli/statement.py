@@ -16,10 +16,14 @@ from recoup.cli.check import read_register
 from recoup.cli.fact_files import FactOptions, fact_file_options, read_fact_files
 from recoup.cli.inputs import notify
 from recoup.cli.options import FILE, policy_option
+from recoup.cli.statement_text import MAX_ROWS, show_line, show_section, show_statement
+from recoup.core.accounts.sections import waiting_section
 from recoup.core.accounts.statement import Report, combined, days_for, names_in, report_of, table_of
 from recoup.core.domain.names import fold
 from recoup.core.errors import SetupError
 from recoup.core.rules.policy import Policy
+from recoup.export.destination import check_destination, save_with
+from recoup.export.statements import WRITERS
 from recoup.operations.catching_up import Behind
 from recoup.operations.snapshot import explaining_newer_formats
 from recoup.operations.stored_accounts import read_accounts, supplier_names
@@ -41,6 +45,8 @@ _NAMES_SHOWN = 5
     help="On the facts recorded by the end of this day, UTC. Write it like 2026-06-30.",
 )
 @click.option("--json", "as_json", is_flag=True, help="One object a line, for each supplier and currency.")
+@click.option("--export", type=FILE, help="Also write them to .xlsx, or only their `issued` rows to .csv.")
+@click.option("--claim", metavar="ID", help="Show this claim's lines with their workings, and nothing else.")
 @click.option("--no-wait", is_flag=True, help="With no PATH: go on though the workers are behind.")
 @fact_file_options
 def command(
@@ -50,6 +56,8 @@ def command(
     supplier: str | None,
     as_of: datetime | None,
     as_json: bool,
+    export: Path | None,
+    claim: str | None,
     no_wait: bool,
     options: FactOptions,
 ) -> None:
@@ -57,13 +65,12 @@ def command(
 
     A statement is a draft for a person to check. Nothing is raised, sent or settled.
     """
-    if register and not paths:
-        raise click.UsageError("the stream has its own register; give PATH too, or use `recoup register set`")
-    if not paths and options != FactOptions():
-        raise click.UsageError("the options for reading files need a PATH")
-    if supplier is not None and not fold(supplier):
-        raise click.BadParameter("it is blank", param_hint="--supplier")
+    _check_usage(paths, register, options, supplier)
+    if claim is not None and (as_json or export):
+        raise click.UsageError("leave out --claim: --json and --export hold every line's workings")
     settings = load_settings()
+    if export:
+        check_destination(export, filter(None, (*paths, register, policy or settings.policy)))
     rulebook, day = load_policy(policy or settings.policy), as_of.date() if as_of else None
     if paths:
         report = _from_files(paths, options, register, (register, policy), rulebook, supplier, day)
@@ -73,10 +80,44 @@ def command(
         notify(f"there is no statement: no claim, memo or credit is known{f' as of {day}' if day else ''}")
     elif paths and not register:
         notify("with no --register FILE, no supplier is known to be active, so every charge is held")
+    if export:
+        save_with(WRITERS, report, export)
+    if as_json:
+        _print_json(report)
+    elif claim is not None:
+        _show_claim(report, claim)
+    else:
+        for statement in report.statements:
+            show_statement(statement)
+        show_section(waiting_section(report.unplaced)._replace(title="Facts that are on no statement yet"))
+
+
+def _check_usage(
+    paths: tuple[Path, ...], register: Path | None, options: FactOptions, supplier: str | None
+) -> None:
+    if register and not paths:
+        raise click.UsageError("the stream has its own register; give PATH too, or use `recoup register set`")
+    if not paths and options != FactOptions():
+        raise click.UsageError("the options for reading files need a PATH")
+    if supplier is not None and not fold(supplier):
+        raise click.BadParameter("it is blank", param_hint="--supplier")
+
+
+def _print_json(report: Report) -> None:
     sys.stdout.buffer.writelines(orjson.dumps(each) + b"\n" for each in report.statements)
     sys.stdout.flush()
-    for remark in report.unplaced:
-        notify(remark["message"])
+    for (message,) in waiting_section(report.unplaced).shortened(MAX_ROWS):
+        notify(f"on no statement yet: {message}")
+
+
+def _show_claim(report: Report, claim: str) -> None:
+    lines = [
+        line for each in report.statements for line in each["lines"] if fold(line["claim"]) == fold(claim)
+    ]
+    if not lines:
+        raise SetupError(views.safe(f"--claim: no statement has a line for claim {claim}"))
+    for line in lines:
+        show_line(line)
 
 
 def _from_files(

@@ -16,6 +16,10 @@ _LINE_END = re.compile("\r\n?")
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
+class Total(dict[str, Cell]):
+    """A row that adds up those above it."""
+
+
 def amount(cents: int, currency: str | None) -> Decimal:
     """Exact, and with the currency's decimals even when they are zeros."""
     return Decimal(f"{cents}E-{decimals(currency or '')}")

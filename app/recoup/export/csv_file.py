@@ -3,12 +3,12 @@
 import codecs
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import IO
 
 from recoup.core.domain.messages import Decision
-from recoup.export.cells import Cell, fitted, visible
+from recoup.export.cells import Cell, Row, fitted, visible
 from recoup.export.current import current_decisions
 from recoup.export.reconciliation import Reconciliation
 from recoup.export.tables import LATER_COLUMNS, TABLES
@@ -23,11 +23,14 @@ _FORMULA_START = re.compile(r'(?:^|(?<=[;\n]))(?=(?:[^\S\n]|["\u200b\ufeff])*+[-
 
 def write_csv(decisions: Iterable[Decision], stream: IO[bytes]) -> None:
     with current_decisions(decisions) as current:
-        writer = csv.writer(codecs.getwriter("utf-8-sig")(stream))
-        writer.writerow(("row_kind", *_COLUMNS))
-        for table in TABLES:
-            for row in table.rows(current):
-                writer.writerow((table.kind, *(_field(row.get(name)) for name in _COLUMNS)))
+        rows = ({**row, "row_kind": table.kind} for table in TABLES for row in table.rows(current))
+        write_rows(("row_kind", *_COLUMNS), rows, stream)
+
+
+def write_rows(columns: Sequence[str], rows: Iterable[Row], stream: IO[bytes]) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(stream))
+    writer.writerow(columns)
+    writer.writerows([_field(row.get(name)) for name in columns] for row in rows)
 
 
 def _field(cell: Cell) -> Cell:

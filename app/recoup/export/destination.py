@@ -3,14 +3,17 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, TypeVar
 
 from recoup.core.domain.messages import Decision
 from recoup.core.errors import SetupError
 from recoup.export.csv_file import write_csv
 from recoup.export.workbook import write_xlsx
+
+T = TypeVar("T")
 
 WRITERS = {".xlsx": write_xlsx, ".csv": write_csv}
 
@@ -22,13 +25,17 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def save(decisions: Iterable[Decision], path: Path) -> None:
+    save_with(WRITERS, decisions, path)
+
+
+def save_with(writers: Mapping[str, Callable[[T, IO[bytes]], None]], content: T, path: Path) -> None:
     real = Path(os.path.realpath(path))
     partial = real.with_name(f".recoup-{secrets.token_hex(8)}.tmp")
     try:
         with partial.open("xb") as stream:
             with suppress(OSError):  # there may be no earlier file, or no modes on this file system
                 shutil.copymode(real, partial)
-            WRITERS[path.suffix.lower()](decisions, stream)
+            writers[path.suffix.lower()](content, stream)
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(real)

@@ -153,7 +153,8 @@ def _credit(billings: Billings, version: Version, credit: CreditFact, memo: Memo
             remark("waiting", version, f"{amount} waits for {awaited}") | {"currency": credit.currency}
         )
     billings.remarks.append(
-        remark("unapplied_credit", version, f"{amount} is unapplied: {cause}") | {"currency": credit.currency}
+        remark("unapplied_credit", version, f"{amount} is unapplied: {cause}")
+        | {"currency": credit.currency, "cents": credit.cents}
     )
 
 

@@ -144,6 +144,7 @@ class Remark(TypedDict):
     kind: FactKind
     key: list[str]
     currency: NotRequired[str]
+    cents: NotRequired[int]  # of an unapplied credit
 
 
 class Statement(Totals):
