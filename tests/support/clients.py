@@ -3,9 +3,9 @@
 import json
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 TIMEOUT_S = 60
@@ -13,6 +13,12 @@ TIMEOUT_S = 60
 
 def _options(address):
     return {"bootstrap.servers": address, "log_level": 0}
+
+
+def _connect(client, topic):
+    """Asked to work before it knows a broker, librdkafka waits half a second to try again."""
+    with suppress(KafkaException):  # the work that follows waits for a broker that is away
+        client.list_topics(topic, timeout=1)
 
 
 def producer(address, **options):
@@ -44,6 +50,7 @@ def produce(address, topic, values, **record):
     `record` may give a key, partition or headers for all of them.
     """
     client, outcomes = producer(address), []
+    _connect(client, topic)
     for value in values:
         data = value if isinstance(value, bytes | str | None) else json.dumps(value)
         client.produce(topic, data, on_delivery=lambda error, _: outcomes.append(error), **record)
@@ -59,6 +66,7 @@ def read(address, topic, count=0, *, until=None, timeout_s=TIMEOUT_S):
         assert time.monotonic() < deadline, f"{topic} does not exist"
         time.sleep(0.1)
     with closing(Consumer(_options(address) | options | {"fetch.wait.max.ms": 20})) as consumer:
+        _connect(consumer, topic)
         consumer.assign([TopicPartition(topic, index, OFFSET_BEGINNING) for index in range(partitions)])
         while len(at_end) < partitions or len(messages) < count or (until and not until(messages)):
             assert time.monotonic() < deadline, f"gave up on {topic} after {len(messages)} messages"
