@@ -12,6 +12,8 @@ _TERMS = [
     {"shares": {"no_fault_found": 25, "not_analysed": 40}},
     {"technical_factor": {"ntf_weight_pct": 50, "min_sample": 1, "default_pct": 30}},
     {"technical_factor": {"ntf_weight_pct": 0, "min_sample": 2}},
+    {"technical_factor": {"ntf_weight_pct": 30, "min_sample": 1}, "cap_per_claim_cents": 15000},
+    {"technical_factor": {"ntf_weight_pct": 30, "min_sample": 1}, "handling_pct": "7.5", "currency": "EUR"},
     {"cap_per_claim_cents": 15000, "labour_recoverable": False},
     {"currency": "EUR"},
 ]

@@ -8,12 +8,13 @@ from collections import Counter
 from random import Random
 from unittest.mock import patch
 
+from recoup.core.accounts import schedule
 from recoup.core.packets import transaction
 from recoup.core.rules.register import RegisterRow
 from recoup.core.store import paged_list
 from tests.simulation import facts
 from tests.simulation.partitions import DAY_MS, Partitions
-from tests.support.accounts import assert_published_as
+from tests.support.accounts import assert_published_as, assert_totals_are
 
 RUNS = int(os.environ.get("RUNS", "2000")) // 20
 SITUATIONS = [
@@ -31,6 +32,7 @@ def test_every_run_ends_at_the_offline_answer():
         try:
             with (
                 patch.object(transaction, "_MAX_STEPS", rng.choice([1, 3, 250])),
+                patch.object(schedule, "_PAGES_REPUBLISHED_AT_ONCE", rng.choice([0, 16])),
                 patch.object(paged_list, "_PAGE_ITEMS", rng.choice([1, 2, 64])),
             ):
                 run(rng, reached)
@@ -50,10 +52,10 @@ def run(rng, reached):
         while unread:
             world.read(unread.pop(rng.randrange(len(unread))))
         world.settle()
-        check(world)
-        world.now_ms += rng.choice([0, 1, 40]) * DAY_MS
+        check(world, lines_may_lag=not schedule._PAGES_REPUBLISHED_AT_ONCE)
+        world.now_ms += rng.choice([1, 40]) * DAY_MS
     world.settle()
-    check(world)
+    check(world, lines_may_lag=False)
 
     published = {topic: len(messages) for topic, messages in world.published.items()}
     for offset in range(len(world.facts)):
@@ -79,10 +81,12 @@ def step(world, rng, unread):
         world.now_ms += rng.choice([1, 3000, 70_000, DAY_MS, 9 * DAY_MS])
 
 
-def check(world):
+def check(world, lines_may_lag):
     due = world.from_files()
     assert world.from_tables() == due
-    assert_published_as(due, world.current("lines"), world.current("statements"))
+    assert_totals_are(due, world.current("statements"))
+    if not lines_may_lag:
+        assert_published_as(due, world.current("lines"), world.current("statements"))
     gauges = world.gauges()
     for name in ("draft", "pending", "open"):
         for currency in ("USD", "EUR"):

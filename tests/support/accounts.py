@@ -36,6 +36,10 @@ def assert_published_as(statements, lines, totals):
             assert (each["status"], each["draft_cents"], each["billed_cents"]) == ("excluded", 0, 0), key
         if each["status"] != "pending":
             assert each["billed_cents"] + each["draft_cents"] + each["held_cents"] == each["worth_cents"], key
+    assert_totals_are(statements, totals)
+
+
+def assert_totals_are(statements, totals):
     assert statements.keys() <= totals.keys(), "a statement was never published"
     for key, each in totals.items():
         if key in statements:

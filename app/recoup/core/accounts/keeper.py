@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from itertools import islice
 
-from recoup.core.accounts.books import Books, days_at
+from recoup.core.accounts.books import Books, Group, days_at
 from recoup.core.accounts.events import AccountEvent, Billed, Filed, Folder, LineReviewed, Proposed, addressee
 from recoup.core.accounts.folders import (
     ACCOUNTS,
@@ -95,8 +95,10 @@ class Keeper:
 
     def publish_statements(self, *, is_idle: bool) -> None:
         """`is_idle`: no event is waiting, so a pause in one supplier's facts is not just the backlog."""
-        for supplier in islice(self._schedule.due(self._now_ms, is_idle=is_idle), _STATEMENTS_AT_ONCE):
-            self.publisher.publish_statements(supplier, self._books)
+        for supplier, lagging in islice(
+            self._schedule.due(self._now_ms, is_idle=is_idle), _STATEMENTS_AT_ONCE
+        ):
+            self.publisher.publish_statements(supplier, lagging, self._books)
 
     def reckon_suppliers(self, suppliers: Iterable[str] | None) -> None:
         """After a change to their register rows; or, for all of them, to the policy."""
@@ -123,6 +125,7 @@ class Keeper:
             self._schedule.add_list(ANY_SUPPLIER, ("on day", (self._today - days * _DAY).isoformat()))
         for supplier in whole_list(self._state, ACCOUNTS):  # what is open has aged
             self._schedule.note_change(supplier, self._now_ms, by_fact=False)
+            self._schedule.reprice(supplier)
 
     def _file(self, event: Filed) -> None:
         supplier, kind, name = folder = event.folder
@@ -164,13 +167,23 @@ class Keeper:
     def _refresh(self, folder: Folder, *, by_fact: bool = True) -> None:
         sums, supplier = self.publisher.sums, folder.supplier
         waiting = sums.of(supplier, ("waiting",))["for memos"]
-        for group in sorted(self.publisher.refresh(folder, self._books)):
+        for group, count in sorted(self.publisher.refresh(folder, self._books).items()):
             self._schedule.note_change(supplier, self._now_ms, by_fact=by_fact)
             if group[0] == "sample":
-                self._schedule.note_sample(supplier, group)
+                self._note_sample(supplier, group, count)
             elif group[0] == "total" and group[1] not in sums.of(supplier, ("currencies",)):
                 sums.add(supplier, ("currencies",), group[1], 1)
         sums.add(PARTITION, ("gauges",), "waiting", sums.of(supplier, ("waiting",))["for memos"] - waiting)
+
+    def _note_sample(self, supplier: str, group: Group, added: int) -> None:
+        """One that becomes large enough, or ceases to be, changes more of its lines than their money."""
+        analysed = self.publisher.sums.of(supplier, group).total()
+        factors = (each.fact.terms.technical_factor for each in self._books.contracts(supplier))
+        sizes = (each.min_sample for each in factors if each and each.default_pct is None)
+        if any((analysed < size) != (analysed - added < size) for size in sizes):
+            self._schedule.add_list(supplier, ("priced by", supplier, *group))
+        else:
+            self._schedule.note_sample(supplier, group)
 
     def _review(self, event: LineReviewed) -> None:
         folder, part = Folder(fold(event.supplier), "claim", fold(event.claim)), fold(event.part)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date
+from typing import Literal
 
 from recoup.core.accounts.billing import Entry
 from recoup.core.accounts.books import Books
@@ -20,6 +21,11 @@ from recoup.core.rules.evidence import EXCLUSION_ORDER
 from recoup.core.rules.working import Working
 
 _STILL_OWED = ("labour_not_recoverable", "rolled_up_line")
+_FIELDS: dict[str, Literal["draft_cents", "held_cents", "pending_cents"]] = {
+    "draft": "draft_cents",
+    "held": "held_cents",
+    "pending": "pending_cents",
+}
 
 
 def account_line(
@@ -51,9 +57,7 @@ def account_line(
     if is_excluded and not joined.doubted:
         line["status"], line["worth_cents"], line["open_questions"] = "excluded", 0, []
     elif line["open_questions"] or "rolled_up_line" in line["exclusions"]:
-        at_stake_cents = sum(each["recoverable_cents"] + each["pending_cents"] for each in line["workings"])
         line["status"], line["worth_cents"] = "pending", None
-        line["pending_cents"] = max(at_stake_cents - line["billed_cents"], 0)
     _set_amounts(line, books)
     if entries and line["draft_cents"] + line["held_cents"]:
         line["cause"], line["factor_quarter"] = cause_of(line, claim, valued, entries[-1].memo)
@@ -194,9 +198,19 @@ def _set_billed(line: AccountLine, entries: list[Entry]) -> None:
 def _set_amounts(line: AccountLine, books: Books) -> None:
     packet = Packet(line["supplier"], "", line["part"], line["currency"], None, None, (), ())
     line["register"] = books.register.standing(packet).state
-    if line["worth_cents"] is not None:
-        cents = line["worth_cents"] - line["billed_cents"]
-        line["held_cents" if cents > 0 and line["register"] != "active" else "draft_cents"] = cents
+    is_pending = line["worth_cents"] is None
+    at_stake_cents = sum(each["recoverable_cents"] + each["pending_cents"] for each in line["workings"])
+    worth_cents = at_stake_cents if is_pending else line["worth_cents"] or 0
+    name, cents = placed(worth_cents, line["billed_cents"], is_pending, line["register"] == "active")
+    line[_FIELDS[name]] = cents
+
+
+def placed(worth_cents: int, billed_cents: int, is_pending: bool, is_active: bool) -> tuple[str, int]:
+    """Whether the difference is to draft, held or pending, and what it is."""
+    cents = worth_cents - billed_cents
+    if is_pending:
+        return "pending", max(cents, 0)
+    return "held" if cents > 0 and not is_active else "draft", cents
 
 
 def _billing(entry: Entry) -> Billing:

@@ -8,19 +8,20 @@
 
 import hashlib
 from bisect import insort
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from functools import partial
 from typing import Any, TypedDict
 
 import orjson
 
 from recoup.core.accounts.books import Books, Group
 from recoup.core.accounts.events import Folder
-from recoup.core.accounts.folders import item_name
+from recoup.core.accounts.folders import item_folder, item_name
 from recoup.core.accounts.lines import vanished_line
 from recoup.core.accounts.reckoning import NOTICE_WARNING, Reckoning, reckon
 from recoup.core.accounts.running_sums import Flat, RunningSums, flattened
+from recoup.core.accounts.stakes import Stake, moved_by, stakes_of
 from recoup.core.accounts.totals import currencies_in_use, totals_of
 from recoup.core.domain.messages import Alert
 from recoup.core.domain.money import format_money
@@ -31,7 +32,7 @@ from recoup.core.packets.claims import mark_billed
 from recoup.core.packets.codec import pack_event
 from recoup.core.packets.redecide_queue import RedecideQueue
 from recoup.core.store.outbox import Output
-from recoup.core.store.paged_list import append_to
+from recoup.core.store.paged_list import append_to, whole_list
 from recoup.core.store.state import Key, State
 
 PARTITION = ""  # as a supplier in the running sums
@@ -50,6 +51,7 @@ class _Item(TypedDict):
     sums: Flat
     lines: dict[str, _Line]
     watches: list[list[Any]]
+    stakes: list[Stake]
     asked_on: dict[str, str]  # the day on which a model was last asked to read each finding
 
 
@@ -65,12 +67,12 @@ class Publisher:
         self.alerts: list[Alert] = []
         self.output_bytes = 0
 
-    def refresh(self, folder: Folder, books: Books) -> set[Group]:
-        """Reckon an item again. Returns the groups of sums that it moved."""
+    def refresh(self, folder: Folder, books: Books) -> Counter[Group]:
+        """Reckon an item again. Returns the groups of sums that it moved, and by how much in all."""
         reckoning, item = reckon(folder, books), self._item(folder)
         before = orjson.dumps(item)
         moved = self.sums.replace(folder.supplier, item["sums"], sums := flattened(reckoning.sums))
-        item["sums"] = sums
+        item["sums"], item["stakes"] = sums, stakes_of(reckoning)
         self._watch(folder, item, reckoning.watches)
         for part in sorted(reckoning.lines.keys() | item["lines"].keys()):
             line = reckoning.lines.get(part) or vanished_line(reckoning.gone, *item["lines"][part]["names"])
@@ -88,9 +90,16 @@ class Publisher:
         line = self._item(folder)["lines"].get(part)
         return line["version"] if line else 0
 
-    def publish_statements(self, supplier: str, books: Books) -> None:
+    def publish_statements(self, supplier: str, moved_samples: Iterable[Group], books: Books) -> None:
         """One for each currency that says anything new. One that has emptied says so."""
-        sums, key = partial(self.sums.of, supplier), ("published", supplier)
+        key = ("published", supplier)
+        moved = moved_by(supplier, self._stakes(supplier, moved_samples), books)
+        for group, difference in moved.items():
+            difference.update(self.sums.of(supplier, group))
+
+        def sums(group: Group) -> Counter[str]:
+            return moved[group] if group in moved else self.sums.of(supplier, group)
+
         last: dict[str, Any] = self._state.get(key) or {}
         for currency in sorted(currencies_in_use(supplier, sums(("currencies",)), sums, books) | last.keys()):
             totals = totals_of(supplier, currency, sums, books)
@@ -113,7 +122,11 @@ class Publisher:
 
     def _item(self, folder: Folder) -> _Item:
         item: _Item | None = self._state.get(("reckoned", *folder))
-        return item or {"sums": [], "lines": {}, "watches": [], "asked_on": {}}
+        return item or {"sums": [], "lines": {}, "watches": [], "stakes": [], "asked_on": {}}
+
+    def _stakes(self, supplier: str, samples: Iterable[Group]) -> Iterator[Stake]:
+        names = {name for each in samples for name in whole_list(self._state, ("priced by", supplier, *each))}
+        return (stake for name in names for stake in self._item(item_folder(name))["stakes"])
 
     def _watch(self, folder: Folder, item: _Item, keys: Iterable[Key]) -> None:
         for key in sorted(key for key in keys if list(key) not in item["watches"]):

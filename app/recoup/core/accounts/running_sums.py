@@ -35,13 +35,13 @@ class RunningSums:
             self.of(supplier, group)[name] += count
             self._moved.add(("sums", supplier, *group))
 
-    def replace(self, supplier: str, before: Flat, after: Flat) -> set[Group]:
-        """Returns the groups that moved."""
-        moved = set()
+    def replace(self, supplier: str, before: Flat, after: Flat) -> Counter[Group]:
+        """Returns the groups that moved, and by how much in all."""
+        moved: Counter[Group] = Counter()
         for sign, rows, others in ((-1, before, after), (1, after, before)):
             for *group, name, count in (row for row in rows if row not in others):
                 self.add(supplier, tuple(group), name, sign * count)
-                moved.add(tuple(group))
+                moved[tuple(group)] += sign * count
         return moved
 
     def save(self) -> None:

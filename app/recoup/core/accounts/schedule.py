@@ -4,16 +4,20 @@
 ["account task", n]   a paged list of items, or some items, that are still to be reckoned again
 """
 
+import math
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, TypedDict
 
-from recoup.core.store.paged_list import list_page
+from recoup.core.accounts.books import Group
+from recoup.core.store.paged_list import list_page, load_list
 from recoup.core.store.state import Key, State
 
 ANY_SUPPLIER = ""
 QUIET_MS = 2_000  # a burst of facts has ended
 _LONGEST_WAIT_MS = 60_000  # a burst that never ends still gets its statements
+_PAGES_REPUBLISHED_AT_ONCE = 16  # a moved factor's lines, if there are more, wait for the next day
+_NO_SUPPLIER = "\n"  # a task that no statement waits for
 _KEY: Key = ("account tasks",)
 
 
@@ -23,7 +27,9 @@ class _Record(TypedDict):
     tail: int
     tasks: dict[str, int]  # how many, by supplier
     changed_ms: dict[str, list[int]]  # by supplier: when first, and when last, since its statement
+    # By supplier: samples that have moved since their lines were priced, and those now being repriced.
     moved_samples: dict[str, list[list[str]]]
+    repricing: list[list[str]]  # each is the supplier and the sample
 
 
 class _Task(TypedDict):
@@ -36,7 +42,7 @@ class _Task(TypedDict):
 class Schedule:
     def __init__(self, state: State) -> None:
         self._state = state
-        blank = _Record(today=None, head=0, tail=0, tasks={}, changed_ms={}, moved_samples={})
+        blank = _Record(today=None, head=0, tail=0, tasks={}, changed_ms={}, moved_samples={}, repricing=[])
         self._record: _Record = state.get(_KEY) or blank
         self._stored = deepcopy(self._record)
 
@@ -79,6 +85,8 @@ class Schedule:
             return items
         self._state.delete(key)
         record["head"] += 1
+        if task["supplier"] == _NO_SUPPLIER:
+            record["repricing"].pop(0)
         record["tasks"][task["supplier"]] -= 1
         record["tasks"] = {supplier: count for supplier, count in record["tasks"].items() if count}
         return items
@@ -89,26 +97,33 @@ class Schedule:
         if by_fact:
             times[1] = now_ms
 
-    def note_sample(self, supplier: str, group: tuple[str, ...]) -> None:
+    def note_sample(self, supplier: str, group: Group) -> None:
         if list(group) not in (groups := self._record["moved_samples"].setdefault(supplier, [])):
             groups.append(list(group))
 
-    def due(self, now_ms: int, *, is_idle: bool) -> Iterator[str]:
-        """The suppliers whose statements are to be published now. First it reprices for any moved sample."""
+    def due(self, now_ms: int, *, is_idle: bool) -> Iterator[tuple[str, list[Group]]]:
+        """The suppliers whose statements are to be published now, with the samples that their lines lag."""
         record = self._record
         for supplier, (first_ms, last_ms) in list(record["changed_ms"].items()):
             is_quiet = is_idle and not 0 <= now_ms - last_ms < QUIET_MS  # or the clock was set back
             if record["tasks"].keys() & {supplier, ANY_SUPPLIER}:
                 continue
-            if not (is_quiet or now_ms - first_ms >= _LONGEST_WAIT_MS):
-                continue
-            if groups := record["moved_samples"].pop(supplier, None):
-                record["changed_ms"][supplier][0] = now_ms
-                for group in groups:
-                    self.add_list(supplier, ("priced by", supplier, *group))
-            else:
+            if is_quiet or now_ms - first_ms >= _LONGEST_WAIT_MS:
                 del record["changed_ms"][supplier]
-                yield supplier
+                self.reprice(supplier, _PAGES_REPUBLISHED_AT_ONCE)
+                lagging = [group for name, *group in record["repricing"] if name == supplier]
+                yield supplier, list(map(tuple, lagging + record["moved_samples"].get(supplier, [])))
+
+    def reprice(self, supplier: str, most_pages: float = math.inf) -> None:
+        """The lines of its moved samples, in the background."""
+        record = self._record
+        for group in record["moved_samples"].pop(supplier, ()):
+            source = ("priced by", supplier, *group)
+            if load_list(self._state, source)["pages"] < most_pages:
+                record["repricing"].append([supplier, *group])
+                self._push({"supplier": _NO_SUPPLIER, "items": [], "source": source, "page": 0})
+            else:
+                self.note_sample(supplier, tuple(group))
 
     def save(self) -> None:
         if self._record != self._stored:

@@ -117,7 +117,7 @@ def _value_together(
         ]
         valued.warnings += [each for each in evidence.warnings if each["line"] == working.index]
         if valued.contract and valued.contract.fact.terms.technical_factor:
-            sample = _sample_group(valued.contract, working.line)
+            sample = sample_group(valued.contract, shares.quarter_of(working.line.repair_date))
             valuation.watches.add(("priced by", folder.supplier, *sample))
             if (fault := shares.sampled_as(working)) and not valued.joined.doubted:
                 valuation.sums[sample][fault] += 1
@@ -159,7 +159,8 @@ def _packet(folder: Folder, first: Valued, rows: list[ClaimLine], books: Books) 
         else coverage.near_match(row.part, row.repair_date)
         for row in rows
     ]
-    groups = {_sample_group(contract, row) for row in rows} if terms.technical_factor else set()
+    quarters = {shares.quarter_of(row.repair_date) for row in rows if terms.technical_factor}
+    groups = {sample_group(contract, each) for each in quarters}
     return packet._replace(
         agreement=terms._replace(covered_parts=tuple(filter(None, covered)), successors=()),
         sample=tuple(
@@ -168,8 +169,8 @@ def _packet(folder: Folder, first: Valued, rows: list[ClaimLine], books: Books) 
     )
 
 
-def _sample_group(contract: Contract, row: ClaimLine) -> tuple[str, ...]:
-    return "sample", fold(contract.fact.reference), shares.quarter_of(row.repair_date)
+def sample_group(contract: Contract, quarter: str) -> tuple[str, ...]:
+    return "sample", fold(contract.fact.reference), quarter
 
 
 def _rulings(owners: list[Valued]) -> Rulings:

@@ -25,16 +25,24 @@ def total_claims(workings: list[Working], cap_cents: int | None, currency: str) 
             used_cents[working.key[0]] += max(left_cents, 0)
 
 
+def over_cap(cents: int, cap_cents: int, used_cents: int) -> int:
+    """What the cap takes off. A negative line is held to the whole cap."""
+    return max(cents - max(cap_cents - used_cents, 0), 0) if cents > 0 else min(cents + cap_cents, 0)
+
+
+def left_after_reversals(worth_cents: int, paid_cents: int, unreversed_cents: int) -> int:
+    return worth_cents * unreversed_cents // paid_cents if paid_cents > 0 else 0
+
+
 def _cap(working: Working, cap_cents: int, used_here_cents: int, currency: str) -> Step | None:
     cents = working.shares_cents
     used_cents = used_here_cents + (working.line.cap_used_cents or 0) if cents > 0 else 0
-    over_cents = abs(cents) - max(cap_cents - used_cents, 0)
-    if over_cents <= 0:
+    if not (over_cents := over_cap(cents, cap_cents, used_cents)):
         return None
     used = f", of which its other lines use {format_money(used_cents, currency)}" if used_cents else ""
     worth, cap = format_money(abs(cents), currency), format_money(cap_cents, currency)
     text = f"{worth} is over the cap of {cap} a claim{used}"
-    return {"term": "cap_per_claim_cents", "text": text, "cents": -over_cents if cents > 0 else over_cents}
+    return {"term": "cap_per_claim_cents", "text": text, "cents": -over_cents}
 
 
 def _reverse(charge: Working, reversals: list[Working], currency: str) -> int:
@@ -43,7 +51,7 @@ def _reverse(charge: Working, reversals: list[Working], currency: str) -> int:
     rate, unreversed_cents = exchange_rate(charge, currency), paid_cents
     for reversal in reversals:
         unreversed_cents = max(unreversed_cents + reversal.paid_cents, 0)
-        after_cents = charge.worth_cents * unreversed_cents // paid_cents if paid_cents > 0 else 0
+        after_cents = left_after_reversals(charge.worth_cents, paid_cents, unreversed_cents)
         reversal.parts_share_cents, left_cents = after_cents - left_cents, after_cents
         reversal.converted_cents = None if rate is None else trunc(reversal.paid_cents * rate)
         reversal.share, reversal.labour_barred = (

@@ -136,5 +136,5 @@ def _price_lines(workings: list[Working], packet: Packet, agreement: Agreement, 
         if factor:
             quarter = shares.quarter_of(working.line.repair_date)
             sample = stated.get(quarter) or stated.get(None) or own.get(quarter, Sample(0, 0, 0))
-            shares.share_by_factor(working, agreement, factor, sample)
+            shares.share_by_factor(working, agreement, sample)
         price(working, agreement, packet.currency)

@@ -39,16 +39,19 @@ class Bases:
         self._running_cents = total_cents
 
     def share(self, fraction: Fraction) -> int:
-        """Each is rounded toward zero, so that a reversal cancels its charge. Returns what that took off."""
-        working, (over, under) = (
-            self.working,
-            (fraction * self._rate if self._rate != 1 else fraction).as_integer_ratio(),
-        )
+        """Returns what that took off."""
+        working, bases = self.working, (self.parts, self.labour, self.other)
+        over, under = (fraction * self._rate if self._rate != 1 else fraction).as_integer_ratio()
+        working.bases = (*bases, self._rate)
         working.parts_share_cents, working.labour_share_cents, working.other_share_cents = (
-            cents * over // under if cents >= 0 else -(-cents * over // under)
-            for cents in (self.parts, self.labour, self.other)
+            share_of(cents, over, under) for cents in bases
         )
         return working.shares_cents - self._running_cents
+
+
+def share_of(cents: Exact, over: int, under: int) -> int:
+    """Rounded toward zero, so that a reversal cancels its charge."""
+    return cents * over // under if cents >= 0 else -(-cents * over // under)
 
 
 def exchange_rate(working: Working, currency: str) -> Exact | None:

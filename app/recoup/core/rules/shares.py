@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import get_args
 
-from recoup.core.domain.agreement import Agreement, Shares, TechnicalFactor
+from recoup.core.domain.agreement import Agreement, Shares
 from recoup.core.domain.kinds import published
 from recoup.core.domain.packet import Sample
 from recoup.core.domain.vocabulary import Fault, ShareBasis
@@ -62,7 +62,17 @@ def share_by_finding(working: Working, agreement: Agreement) -> None:
         working.share = _share(agreement.share_pct, "no_fault", "whatever the cause")
 
 
-def share_by_factor(working: Working, agreement: Agreement, terms: TechnicalFactor, sample: Sample) -> None:
+def share_by_factor(working: Working, agreement: Agreement, sample: Sample) -> None:
+    working.share = share_by_sample(agreement, sample)
+    if working.share is None:
+        working.sample = sample
+        working.unsettled.append("sample_too_small")
+
+
+def share_by_sample(agreement: Agreement, sample: Sample) -> Share | None:
+    """None if the sample is too small. The agreement must have a technical factor."""
+    terms = agreement.technical_factor
+    assert terms
     if sample.analysed >= terms.min_sample:
         weight = Fraction(terms.ntf_weight_pct) / 100
         factor = (sample.supplier_defect + weight * sample.no_fault_found) / sample.analysed
@@ -76,11 +86,9 @@ def share_by_factor(working: Working, agreement: Agreement, terms: TechnicalFact
         factor = Fraction(terms.default_pct) / 100
         how = f"the default {published(terms.default_pct)}%, as {sample.analysed} were analysed"
     else:
-        working.share, working.sample = None, sample
-        working.unsettled.append("sample_too_small")
-        return
+        return None
     words = f"{published(agreement.share_pct)}% x the technical factor, {how}"
-    working.share = Share(Fraction(agreement.share_pct) / 100 * factor, "technical_factor", words)
+    return Share(Fraction(agreement.share_pct) / 100 * factor, "technical_factor", words)
 
 
 def quarter_of(day: date) -> str:

@@ -36,6 +36,7 @@ class Working:
     sample: Sample | None = None  # one that is too small
     converted_cents: int | None = None  # what was paid, in the packet's currency
     steps: list[Step] = field(default_factory=list)  # from there to its shares
+    bases: tuple[int | Fraction, ...] = ()  # what the share is taken of: parts, labour, other, and their rate
     cap: Step | None = None
     parts_share_cents: int = 0
     labour_share_cents: int = 0
