@@ -12,9 +12,12 @@ from recoup.core.domain.names import fold
 from recoup.core.domain.packet import ClaimLine, in_packet_currency
 from recoup.core.errors import Refusal
 from recoup.intake.tables.agreements import Agreements, Cover, Supplier, describe, in_force, nearest
+from recoup.intake.tables.elsewhere import changes_elsewhere
 from recoup.intake.tables.extras import Extras, Marks
 from recoup.intake.tables.facts import FactReader, is_bare_rate
 from recoup.intake.tables.grid import Day
+from recoup.intake.tables.ids import bare_id, ids_in, shape_of
+from recoup.intake.tables.statements import disowns_a_claim, states_a_term
 from recoup.intake.tables.table import Record, Table
 from recoup.intake.tables.unread import Unread
 from recoup.intake.tables.values import (
@@ -113,6 +116,8 @@ def read_claims(table: Table, values: Values, agreements: Agreements) -> list[Cl
             if after and _may_continue(aside, is_last=after == len(claims)):
                 words = " ".join(filter(None, aside.row))
                 claims[after - 1].ask(Unread("text below a claim that may be the rest of its finding", words))
+        _ask_about_mentions(table, claims)
+        _ask_about_unlabelled_totals(claims)
         _note_half_converted_dates(table, claims)
         _ask_about_bare_rates(table, claims)
     return claims
@@ -195,7 +200,8 @@ class _Reader:
         read.has_rates = self._facts.has_rates(record)
         _note_oddities(read, record, parts, labour)
         read.unread += tuple(self._extras.notes[record.header.sheet])
-        for unread in self._unread(read, record, parts, facts.positions):
+        restating = self._extras.restating(record, terms.share_pct) if terms else ()
+        for unread in self._unread(read, record, parts, {*facts.positions, *restating}):
             read.ask(unread)
         return read
 
@@ -203,6 +209,8 @@ class _Reader:
         self, claim: Claim, record: Record, parts: Money, understood: Container[int]
     ) -> Iterator[Unread]:
         yield from claim.marks.unread
+        if disowns_a_claim(claim.line.finding) and claim.charges and not claim.marks.claim_type:
+            yield Unread("a finding that says that the claim may not count", claim.line.finding)
         for other in self._spelt_like(claim.supplier.name):
             if self._covers(other, claim.line.part):
                 yield Unread(
@@ -289,6 +297,36 @@ def _note_oddities(claim: Claim, record: Record, parts: Money, labour: Money) ->
         claim.note(
             "hidden_row", f"row {claim.line.place.row} is hidden in the sheet, and was read like any other."
         )
+
+
+def _ask_about_mentions(table: Table, claims: list[Claim]) -> None:
+    """A note that names a claim, and a row of another sheet that may take one back."""
+    notes = (" ".join(filter(None, note.record.row)) for note in table.notes)
+    notes = (text for text in notes if not states_a_term(text))  # those hold every packet
+    said = [(name, Unread("a note that names a claim", text)) for text in notes for name in ids_in(text)]
+    by_id: dict[str | None, list[Unread]] = {}
+    for name, unread in (*said, *changes_elsewhere(table)):
+        by_id.setdefault(name, []).append(unread)
+    for claim in claims if by_id else ():
+        claim.unread += (*by_id.get(bare_id(claim.line.claim), ()), *by_id.get(None, ()))
+
+
+def _ask_about_unlabelled_totals(claims: list[Claim]) -> None:
+    """Whatever it is called, a row that sums those above it under another kind of id may be their total."""
+    parts = labour = count = 0
+    for above, claim in zip([claims[0], *claims], claims, strict=False):
+        line = claim.line
+        is_sum = count > 1 and claim.charges and (line.parts_cents, line.labour_cents) == (parts, labour)
+        if is_sum and shape_of(line.claim) != shape_of(above.line.claim):
+            claim.ask(
+                Unread(
+                    "a row that may be the total of those above it",
+                    format_money(parts + labour, claim.own_currency),
+                )
+            )
+            parts = labour = count = 0
+        else:
+            parts, labour, count = parts + line.parts_cents, labour + line.labour_cents, count + 1
 
 
 def _ask_about_bare_rates(table: Table, claims: list[Claim]) -> None:

@@ -12,6 +12,7 @@ from recoup.core.errors import Refusal
 from recoup.intake.tables.agreements import Agreements
 from recoup.intake.tables.extras import Extras
 from recoup.intake.tables.grid import Number
+from recoup.intake.tables.ids import shape_of
 from recoup.intake.tables.table import Record, Table
 from recoup.intake.tables.totals import Summand, check_totals
 from recoup.intake.tables.unread import Unread
@@ -159,6 +160,8 @@ class CreditsFile:
                 subject = "a hidden credit that the total leaves out"
             elif not row.reference and count > 1 and row.signed.cents == running:
                 subject = "a credit with no reference that may be the total of those above it"
+            elif count > 1 and row.signed.cents == running and "9" not in shape_of(row.reference or ""):
+                subject = "a credit that may be the total of those above it"
             if subject:
                 self.rows[at] = row._replace(unread=(*row.unread, Unread(subject, str(row))))
             running, count = (running + row.signed.cents, count + 1) if row.reference else (0, 0)

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from recoup.core.domain.names import fold
+from recoup.intake.tables.elsewhere import terms_elsewhere
 from recoup.intake.tables.grid import Number, Uncalculated
 from recoup.intake.tables.headings import words_of
 from recoup.intake.tables.layouts import AGREEMENTS, CLAIMS, CREDITS
 from recoup.intake.tables.spare import SpareColumn, free_texts, spare_columns
 from recoup.intake.tables.statements import (
+    heads_credits,
     heads_other_claims,
     qualifies_an_agreement,
     states_a_sum,
     states_a_term,
+    withdraws_a_claim,
 )
 from recoup.intake.tables.table import Header, Record, Table
 from recoup.intake.tables.unread import Unread
@@ -35,10 +39,19 @@ IN_FORCE = YES | {
     "aktiv",
 }
 SIDES: dict[str, Side] = {
-    **dict.fromkeys(("d", "dr", "db", "debit", "s", "soll", "+", "1", "+1"), "DR"),
-    **dict.fromkeys(("c", "cr", "credit", "h", "haben", "-", "-1"), "CR"),
+    **dict.fromkeys(("d", "dr", "db", "debit", "s", "soll", "cargo", "debe", "借", "+", "1", "+1"), "DR"),
+    **dict.fromkeys(("c", "cr", "credit", "h", "haben", "abono", "haber", "贷", "-", "-1"), "CR"),
 }
-_SIDE_PAIRS = ({"d", "c"}, {"s", "h"}, {"dr", "cr"}, {"debit", "credit"}, {"soll", "haben"})
+_SIDE_PAIRS = (
+    {"d", "c"},
+    {"s", "h"},
+    {"dr", "cr"},
+    {"debit", "credit"},
+    {"soll", "haben"},
+    {"cargo", "abono"},
+    {"debe", "haber"},
+    {"借", "贷"},
+)
 TAKES_BACK = re.compile(r"(?:\w+ )?(?:reversal|storno\w*|cancellation|charge ?back)(?: \w+)?|rev|reverse")
 _CREDIT = re.compile(
     r"(?:\w+ )?credit ?(?:memo|note)|(?:core )?credit|cr|cm|cn|crn|kg|dg|gutschrift|avoir|abono|refund"
@@ -46,12 +59,18 @@ _CREDIT = re.compile(
 _DEBIT = re.compile(r"(?:\w+ )?(?:invoice|debit(?: ?(?:memo|note))?)|dr|inv|re|kr|rechnung|facture|factura")
 _CHARGE = re.compile(r"(?:warranty )?(?:claim|charge|payment|repair)|warranty|original|standard|normal|new")
 NOT_RECOVERED = re.compile(
-    r"(?:rejected|denied|declined|cancell?ed)(?:\W.*)?|void(?:ed)?|unpaid|not paid|reversed"
+    r"(?:rejected|refused|denied|declined|cancell?ed)(?:\W.*)?|void(?:ed)?|unpaid|not paid|reversed"
     r"|reversal|good ?will|recall|campaign"
-    r"|recovered|charged back|duplicate|kulanz|storniert|abgelehnt"
+    r"|recovered|charged back|duplicate|kulanz|storniert|abgelehnt|respinto|rechazado|refusé"
 )
 _UNSETTLED = re.compile(r"pending|open|submitted|on hold|draft|in review|parked")
+_NOT_RECEIVED = re.compile(r"expected|draft|requested|proposed|planned|promised|accrued|awaited|not received")
+_MAY_BE_UNWARRANTED = re.compile(
+    r"g|policy(?: adjustment)?|.*(?:satisfaction|service contract|geste commercial|transport damage).*"
+)
+_OF_THE_PART = re.compile(r"\b(?:defect|failure|symptom|inspection|test|cause|complaint)\b")
 _PERCENT = re.compile(r".*[0-9] ?%")
+_OWN_SHARE = re.compile(r"(?:supplier |vendor )?(?:recovery )?(?:share|liability)(?: %| pct)?|recovery %")
 _TWO_DECIMALS = re.compile(r"[.,][0-9]{2}(?![0-9])")
 _MAX_CELL_CHARS = 2_000
 
@@ -95,11 +114,22 @@ class Extras:
                     self._unread(heading, marks.claim_type),
                 )
             self._read_document(marks, heading, marks.claim_type)
+            if _MAY_BE_UNWARRANTED.fullmatch(fold(marks.claim_type)):
+                marks.unread.append(self._unread(heading, marks.claim_type))
         for column in self._columns[record.header.sheet]:
             cell = column.cell(record)
             if not self._apply(marks, column, cell) and self._objects(column, cell):
                 marks.unread.append(self._unread(column.heading, cell or "blank"))
         return marks
+
+    def restating(self, record: Record, share_pct: Decimal) -> Iterator[int]:
+        """The positions of the columns that only repeat the agreement's share."""
+        for column in self._columns[record.header.sheet]:
+            if column.kind == "adjustment" and _OWN_SHARE.fullmatch(words_of(column.heading)):
+                cell = column.cell(record)
+                share = share_pct / 100 if type(cell) is Number and "." in cell else share_pct
+                if re.fullmatch(rf"{re.escape(f'{share.normalize():f}')}(?:[.,]0+)? ?%?", cell):
+                    yield column.position
 
     def sums(
         self,
@@ -161,6 +191,8 @@ class Extras:
 
     def _read_document(self, marks: Marks, heading: str, cell: str) -> bool:
         word = words_of(cell[:100])
+        if self._layout is CREDITS and word in ("chargeback", "charge back"):
+            return True  # it is what a credit settles
         if TAKES_BACK.fullmatch(word):
             marks.is_reversal = True
         elif _CREDIT.fullmatch(word) or _DEBIT.fullmatch(word):
@@ -175,8 +207,14 @@ class Extras:
         of_claims = self._layout is CLAIMS
         if kind in ("approval", "paid") and (_says_no(column, word) or _UNSETTLED.fullmatch(word)):
             return True
-        if kind == "remark" or not cell:
+        if not cell or (_OF_THE_PART.search(heading) and kind in ("remark", "label", "unknown")):
             return False
+        if not of_claims and kind != "label" and _NOT_RECEIVED.fullmatch(word):
+            return True
+        if kind == "remark":
+            return (
+                withdraws_a_claim(cell) if of_claims else word in ("storno", "reversal", "cancelled", "void")
+            )
         if NOT_RECOVERED.fullmatch(word):  # the supplier's own opinion of a claim changes nothing
             return not (of_claims and re.search("supplier|vendor", heading))
         if heading in ("payment status", "approval status"):
@@ -194,8 +232,10 @@ class Extras:
             is_note = what == "note"
             qualifies = is_note and self._layout is AGREEMENTS and qualifies_an_agreement(text)
             may_be_credit = is_note and self._layout is CREDITS and states_a_sum(text)
-            if qualifies or may_be_credit or states_a_term(text) or heads_other_claims(text):
+            heads_others = heads_other_claims(text) or (self._layout is CLAIMS and heads_credits(text))
+            if qualifies or may_be_credit or heads_others or states_a_term(text):
                 yield Unread(f"a {what} of the {self._layout.name}", text)
+        yield from terms_elsewhere(table)
 
 
 def _stated(record: Record, field: str) -> str | None:
@@ -224,7 +264,13 @@ def _by_content(column: SpareColumn) -> SpareColumn:
     is_plain = column.heading.startswith("#") or all(len(value) > 1 for value in column.values)
     is_side = column.kind == "document" or (column.kind == "unknown" and is_plain)
     tells = column.kind != "document" or len(column.values) > 1
-    return column._replace(kind="side") if is_side and tells and _is_of_sides(column) else column
+    if is_side and tells and _is_of_sides(column):
+        return column._replace(kind="side")
+    words = {words_of(value[:100]) for value in column.values}
+    turning = {word for word in words if TAKES_BACK.fullmatch(word) or _CREDIT.fullmatch(word)}
+    others = [_CHARGE.fullmatch(word) or _DEBIT.fullmatch(word) for word in words - turning]
+    is_of_documents = column.kind == "unknown" and is_plain and turning and others and all(others)
+    return column._replace(kind="document") if is_of_documents else column
 
 
 def _is_of_sides(column: SpareColumn) -> bool:

@@ -38,11 +38,12 @@ _MEASURES = (
     r"hours?|hrs?|time|stunden|std|\w*zeit|aw|qty|quantity|menge|mileage|miles|km|kms|odometer|odo|distance"
     r"|laufleistung|age|days|months?|mis|year|week|quarter|period|weight|rate|unit (?:price|cost)|list price"
     r"|balance|saldo|running|cumulative|remaining|latitude|longitude|score|version|revision|engine"
-    r"|displacement|voltage|temperature|pressure|size"
+    r"|displacement|voltage|temperature|pressure|size|srt|level|soc|confidence"
 )
 _PLACES = (
     r"vin|dealer|model|plant|country|region|market|city|zip|postcode|duns|iban|site"
     r"|company|technician|serial|batch|lot|order|line|item|row|user|tier|rating|on|at|by"
+    r"|severity|priority|shift|condition|analyst"
 )
 _REMARKS = (
     r"comments?|remarks?|notes?|memo|text|narrative|details|complaint|cause|correction|bemerkung\w*|kommentar"
@@ -82,12 +83,14 @@ _OF_POSTINGS = _patterns(
         "side",
         r"(?:(?:debit|deb|dr|d|soll|s) ?(?:or )?(?:credit|cred|cr|c|haben|h)"
         r"|(?:credit|cr|c) ?(?:or )?(?:debit|dr|d)"
+        r"|debe haber|d a|af bij|借贷"
         r"|shkzg|drcrk|sign|\+/-)(?: (?:ind|indic|indicator|flag|code|kennzeichen|kz))?",
     ),
     (
         "document",
         r"(?:document|doc|transaction|trans|trx|txn|entry|posting|record|line|invoice|voucher) ?type(?: \w+)*"
-        r"|belegart|blart|buchungsart|type",
+        r"|belegart|blart|buchungsart|type"
+        r"|posting key|bschl|buchungsschlüssel",
     ),
     ("reversal", _FLAG.format(r"reversal|reverse|rev|storno\w*|xreversal|credit memo")),
     ("claim_type", _FLAG.format("goodwill|good will|kulanz|recall|campaign")),
@@ -96,15 +99,17 @@ _OF_POSTINGS = _patterns(
     (
         "approval",
         _FLAG.format(
-            "(?:supplier )?(?:recoverable|chargeable|liable)|eligible|approved|accepted|valid|covered"
+            "(?:supplier )?(?:recoverable|chargeable|liable)|active|eligible|approved|accepted|valid|covered"
             "|claimable|billable|include|included|posted|received|(?:in |under )?warranty"
         ),
     ),
     (
         "count",
-        r"(?:no|number|num|count|#) (?:of )?(?:claims|vehicles|repairs)|(?:claims?|vehicle) count|claims",
+        r"(?:no|number|num|count|#) (?:of )?(?:claims|vehicles|repairs)"
+        r"|(?:claims?|vehicles?) (?:count|qty|quantity)|claims|vehicles|count",
     ),
     ("exchange_rate", _any(r"(?:exchange|exch|fx|conversion|currency) ?rate|fx|kurs\w*|\w+kurs")),
+    ("label", r"dealer credit (?:note|memo)(?: no| number)?"),
     (
         "objection",
         _any(

@@ -72,9 +72,11 @@ def shown_with(pattern: str, negative: bool) -> Shown:
             units += filter(None, [unit_of(scale["code"] or "")])
         elif word.isalpha() and not _localised(pattern):
             units.append(word)
+    if "S/" in written:  # the sol, not the S of Soll
+        units, side = [*units, "PEN"], None
     # `0,"K"` divides what it shows, so its value is whole.
     is_scaled = (scaled or "'000" in written) and not _DIVIDES.search(codes)
-    shows_minus = not negative and re.fullmatch(r"-.*|\(.*\)", written.strip()) is not None
+    shows_minus = not negative and re.fullmatch(r"-.*|.*(?<![.,])-|\(.*\)", written.strip()) is not None
     return Shown(tuple(dict.fromkeys(units)), side, is_scaled or shows_minus)
 
 

@@ -27,6 +27,7 @@ from recoup.intake.tables.totals import ControlTotal, Summand, check_totals
 from recoup.intake.tables.unread import Unread
 from recoup.intake.tables.values import Values
 from recoup.intake.values.amounts import Cents
+from recoup.intake.values.fields import shown
 
 
 class Schedule(NamedTuple):
@@ -135,6 +136,9 @@ class ScheduleReader:
         table = read_claims_table(schedule, self._options)
         values = Values(table, self._options, self._agreements.currencies, options_bind=True)
         claims = read_claims(table, values, self._agreements)
+        for sheet in () if self._credits else table.credit_sheets:
+            for claim in claims:
+                claim.unread += (Unread(f"the credits in sheet {shown(sheet)}; give the file to --credits"),)
         totals = []
         if table.records and table.totals and not table.faults:
             totals = check_totals(table, values, list(map(_summand, claims)))

@@ -11,11 +11,13 @@ from recoup.intake.decoding import decode_table, is_workbook, wrong_kind
 from recoup.intake.files import MAX_FILE_BYTES, oversized_file
 from recoup.intake.tables.columns import MAX_TITLE_ROWS, Matcher
 from recoup.intake.tables.delimited import delimited_sheet
+from recoup.intake.tables.elsewhere import has_other_claims
 from recoup.intake.tables.faults import Faults
 from recoup.intake.tables.grid import Row, Sheet, unmerged
 from recoup.intake.tables.headers import MIN_HEADER_FIELDS, Found, find_header, is_complete
-from recoup.intake.tables.layouts import CLAIMS, LAYOUTS, Layout
+from recoup.intake.tables.layouts import CLAIMS, CREDITS, LAYOUTS
 from recoup.intake.tables.options import File
+from recoup.intake.tables.statements import heads_credits, heads_other_claims
 from recoup.intake.tables.table import NearMiss, NoHeader, Table, add_sheet
 from recoup.intake.tables.workbooks.book import workbook_sheets
 from recoup.intake.values.amounts import parse_amount
@@ -27,7 +29,9 @@ _MARKUP = re.compile(
     re.IGNORECASE,
 )
 _SUM = re.compile(r"tota|summe|\bsum\b|gesamt|ergebnis", re.IGNORECASE)
+_SUMMARY = re.compile(r"summar|pivot|overview|dashboard|übersicht|\blog\b", re.IGNORECASE)
 _DIGIT = re.compile("[0-9]")
+_CLAIM = re.compile(r"claim(?:[ _]?(?:no\.?|number|id|#))?", re.IGNORECASE)
 _MIN_CLAIM_CELLS = 5
 _USUAL_CLAIM_CELLS = 7
 
@@ -80,12 +84,15 @@ def _read_wanted(table: Table, sheets: list[Sheet], wanted: set[str], matcher: M
 
 
 def _read_all(table: Table, sheets: list[Sheet], matcher: Matcher) -> None:
-    near_miss = left_behind = None
+    near_miss = None
+    passed: list[tuple[Sheet, list[Row], bool]] = []
     for sheet in sheets:
         head = list(islice(sheet.rows, MAX_TITLE_ROWS))
         found = find_header(head, matcher)
         is_ours = found and is_complete(found.heading, matcher)
         if not is_ours and len(sheets) > 1 and _is_another_table(head, matcher):
+            if not sheet.hidden and _has_credits(sheet, head):
+                table.credit_sheets.append(sheet.name or "")
             continue
         if found and not sheet.hidden:
             try:
@@ -93,8 +100,10 @@ def _read_all(table: Table, sheets: list[Sheet], matcher: Matcher) -> None:
                 continue
             except NearMiss as refusal:
                 near_miss = near_miss or refusal
-        if not left_behind and _has_rows_of(table.layout, head, has_header=found is not None):
-            left_behind = sheet
+        passed.append((sheet, head, found is not None))
+        if not sheet.hidden:
+            table.other_sheets[sheet.name or ""] = head
+    left_behind = next((each[0] for each in passed if _has_rows_of(table, *each)), None)
     if left_behind and (table.headers or left_behind.hidden):
         raise _left_behind(left_behind, table)
     if not table.headers:
@@ -125,16 +134,31 @@ def _is_another_table(head: list[Row], matcher: Matcher) -> bool:
     return max(rivals) > own
 
 
+def _has_credits(sheet: Sheet, head: list[Row]) -> bool:
+    found = find_header(head, matcher := Matcher(CREDITS, {}))
+    if found is None or not any(_DIGIT.search(row.quote) for row in head[found.end :]):
+        return False
+    return is_complete(found.heading, matcher) or heads_credits(sheet.name or "")
+
+
 def _header_score(head: list[Row], matcher: Matcher) -> int:
     found = find_header(head, matcher)
     return matcher.score(found.heading.cells) if found else 0
 
 
-def _has_rows_of(layout: Layout, head: list[Row], *, has_header: bool) -> bool:
+def _has_rows_of(table: Table, sheet: Sheet, head: list[Row], has_header: bool) -> bool:
     """With no header to go by, their width tells claims from the others."""
     width = max((sum(map(bool, row.cells)) for row in head if _is_entry(row.cells)), default=0)
-    if layout is CLAIMS:
-        return width >= _MIN_CLAIM_CELLS
+    if table.layout is CLAIMS:
+        # Under headings of its own, a narrow table is a summary or a list unless its ids say otherwise.
+        is_headed = any(
+            sum(map(bool, row.cells)) >= width and not _DIGIT.search(row.quote) for row in head
+        ) and not any(_CLAIM.fullmatch(cell) for row in head for cell in row.cells)
+        is_other = is_headed and (width < _USUAL_CLAIM_CELLS or _SUMMARY.search(sheet.name or ""))
+        return (width >= _MIN_CLAIM_CELLS and not is_other) or (
+            not (sheet.hidden or heads_other_claims(sheet.name or "") or heads_credits(sheet.name or ""))
+            and has_other_claims(table, head)
+        )
     return width > 0 if has_header else MIN_HEADER_FIELDS < width < _USUAL_CLAIM_CELLS
 
 

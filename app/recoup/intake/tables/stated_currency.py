@@ -1,9 +1,12 @@
 """The currency and scale that a table states outside its amounts: in a column, a heading or free text."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from recoup.core.errors import Refusal
+from recoup.intake.tables.elsewhere import currency_elsewhere
 from recoup.intake.tables.headings import is_of_the_books, names_a_currency
 from recoup.intake.tables.spare import SpareColumn, Text, free_texts, spare_columns
 from recoup.intake.tables.statements import heading_is_scaled, is_in_cents, is_scaled
@@ -13,6 +16,10 @@ from recoup.intake.values.currencies import CODES, is_widely_used, read_unit, un
 from recoup.intake.values.dates import is_no_date
 from recoup.intake.values.fields import shown
 
+_PAID_IN = re.compile(
+    r"\b(?:amounts?|costs?|paid|billed|invoiced|claimed)(?: are| is)? (in .{1,30})", re.IGNORECASE
+)
+_NAMES_MONEY = re.compile(r"euros?|dollars?|yen|\w+ \w.*", re.IGNORECASE)  # Won and Sterling need not
 _read_unit = lru_cache(maxsize=256)(read_unit)
 
 
@@ -31,6 +38,7 @@ class Stated(str):
 
 class _Sheet(NamedTuple):
     columns: list[SpareColumn]  # of currencies
+    remarks: list[SpareColumn]
     in_text: tuple[str, ...]
     in_headings: tuple[str, ...]
 
@@ -50,6 +58,11 @@ class StatedCurrency:
             if not is_no_date(cell := column.cell(record)):
                 source = f"the column {shown(column.heading)} (see --ignore-column)"
                 own += Stated.by(source, [_read_unit(cell)])
+        for column in () if own else sheet.remarks:
+            if said := _PAID_IN.search(column.cell(record)):
+                own += Stated.by(
+                    f"the column {shown(column.heading)} (see --ignore-column)", units_stated(said[1])
+                )
         if not own:
             return sheet.in_text + sheet.in_headings
         # A title that lists several currencies leaves it to the rows.
@@ -80,16 +93,27 @@ def _read_sheet(table: Table, header: Header) -> _Sheet:
     ]
     if any(column.units for column in header.columns.values()):
         in_headings = []  # the amounts' own headings say it, so the others may be conversions
-    return _Sheet(columns, tuple(dict.fromkeys(in_text)), tuple(dict.fromkeys(in_headings)))
+    elif table.layout.amounts and not in_text:
+        sheet, units = currency_elsewhere(table)
+        in_headings += Stated.by(f"the sheet {shown(sheet)}", units)
+    remarks = [column for column in spare if column.kind == "remark" and table.layout.amounts]
+    return _Sheet(columns, remarks, tuple(dict.fromkeys(in_text)), tuple(dict.fromkeys(in_headings)))
 
 
 def _holds_currencies(column: SpareColumn) -> bool:
     values = [value for value in column.values if not is_no_date(value)]
     if names_a_currency(column.heading):
         return not any(map(parse_amount, values))  # "Amount in local currency" holds none
-    units = [unit_of(value) for value in values]
+    units = [unit_of(value) or _named_by(value) for value in values]
     is_likely = any(unit and (unit not in CODES or is_widely_used(unit)) for unit in units)
     return column.kind in ("unknown", "total") and all(units) and is_likely
+
+
+def _named_by(value: str) -> str | None:
+    try:
+        return _read_unit(value) if _NAMES_MONEY.fullmatch(value) else None
+    except Refusal:
+        return None
 
 
 def _check_scale(table: Table, header: Header, spare: list[SpareColumn], texts: list[Text]) -> None:

@@ -21,7 +21,7 @@ from recoup.intake.values.fields import shown
 _MAX_NOTE_CELLS = 3
 _TOTAL = re.compile(
     r"\b(?:(?:sub|grand)?totals?|(?<!lump.)sum|summa|(?:zwischen|gesamt)?summe|gesamt|(?:gesamt)?ergebnis|totaal|totale)\b"
-    r"|\b(?:carried|brought) forward\b",
+    r"|\b(?:(?:carried|brought) forward|[yq]td|cumulative|year[ -]to[ -]date|razem|合計|合计|小計)\b",
     re.IGNORECASE,
 )
 _ONLY_TOTAL = re.compile(rf"\W*(?:(?:sub|grand|net|running)\W?)?(?:{_TOTAL.pattern})\W*", re.IGNORECASE)
@@ -83,6 +83,8 @@ class Table:
     openings: list[Aside] = field(default_factory=list)  # balances from before the first row
     notes: list[Aside] = field(default_factory=list)
     unread_sheets: list[str] = field(default_factory=list)
+    other_sheets: dict[str, list[Row]] = field(default_factory=dict)  # the first rows of those with no table
+    credit_sheets: list[str] = field(default_factory=list)  # beside the claims, and not empty
     is_filtered: bool = False  # a total leaves out its hidden rows
 
 

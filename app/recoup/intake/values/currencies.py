@@ -77,10 +77,12 @@ def _names() -> dict[str, set[str]]:
     """The currencies of each English name, and of each name's last word."""
     names: dict[str, set[str]] = {name: {"GBP"} for name in ("sterling", "pounds sterling")}
     names |= {"renminbi": {"CNY"}, "rs": {"INR", "LKR", "MUR", "NPR", "PKR"}}
+    names |= {f"cdn{end}": {"CAD"} for end in ("$", " $", " dollars")}
+    names |= {f"aus{end}": {"AUD"} for end in ("$", " $", " dollars")}
     for code in CODES:
         for count in (1, 2):
             name = get_currency_name(code, count, "en").lower()
-            for spelling in (name, name.rpartition(" ")[2]):
+            for spelling in (name, name.rpartition(" ")[2], re.sub(" dollars?$", " $", name)):
                 names.setdefault(spelling, set()).add(code)
     return names
 
@@ -88,7 +90,7 @@ def _names() -> dict[str, set[str]]:
 @cache
 def _name_pattern() -> re.Pattern[str]:
     names = "|".join(map(re.escape, sorted(_names(), key=len, reverse=True)))
-    return re.compile(rf"\b(?:{names})\b(?! ?[0-9]\b)", re.IGNORECASE)  # Euro 6 is an engine
+    return re.compile(rf"\b(?:{names})(?!\w)(?! ?[0-9]\b)", re.IGNORECASE)  # Euro 6 is an engine
 
 
 def _unit_named(name: str) -> str | None:
@@ -129,7 +131,7 @@ def units_stated(text: str) -> tuple[str, ...]:
         # "In real time" and "in some regions" are no money, so a lone word must end its phrase.
         ends = re.match(r"\s*(?:$|[^\w\s-]|- |(?:ex|in)cl|unless|net\b)", text[found.end() :], re.IGNORECASE)
         is_money = found[0].lower().startswith(("euro", "dollar", "yen"))
-        if " " in found[0] or (is_cued(found) and (ends or is_money)):
+        if " " in found[0] or "$" in found[0] or (is_cued(found) and (ends or is_money)):
             units.append(_unit_named(found[0]) or "")
     return tuple(dict.fromkeys(filter(None, units)))
 
