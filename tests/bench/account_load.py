@@ -26,10 +26,11 @@ def terms():
         yield from (fact | {"supplier": supplier} for fact in _CASE if fact["kind"] == "agreement")
 
 
-def claims(numbers):
+def claims(numbers, as_history=False):
+    """History is loaded as a department would: one row a claim, with its finding and notice."""
     for number in numbers:
         own = {"claim": f"C{number}", "supplier": _supplier(number)}
-        for fact in _template(number):
+        for fact in [_as_one_fact(_template(number))] if as_history else _template(number):
             copy = fact | {name: value for name, value in own.items() if name in fact}
             if "reference" in fact:
                 copy["reference"] = f"{fact['reference']}-{number}"
@@ -76,6 +77,12 @@ def _supplier(number):
 
 def _template(number):
     return _TEMPLATES[number // 2 % len(_TEMPLATES)]
+
+
+def _as_one_fact(story):
+    said = {fact["kind"]: fact for fact in story if not fact.get("deleted")}
+    finding = {"finding": said["teardown"]["finding"]} if "teardown" in said else {}
+    return said["claim"] | finding | ({"notified_date": said["notice"]["date"]} if "notice" in said else {})
 
 
 def _memo(number):

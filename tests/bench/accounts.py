@@ -31,7 +31,7 @@ def accounts(address, folder):
         run = _Run(stream, reader)
         for size in SIZES:
             for start in range(stored, size, _STEP):
-                run.send(account_load.claims(range(start, min(start + _STEP, size))))
+                run.send(account_load.claims(range(start, min(start + _STEP, size)), as_history=True))
                 stream.settle(_PATIENCE_S)
                 print(f"{min(start + _STEP, size):,} claims", file=sys.stderr, flush=True)
             run.finish()
