@@ -88,6 +88,7 @@ def test_another_sheet_that_could_change_the_money_is_asked_about(sheet):
         ("Sheet2", ["Supplier", "Part", "Amount"], ["Harlow Pumps", "04417-B", 1400]),
         ("Changes", ["Version", "Date", "Author", "Change", "Rows"], [1, "2026-07-01", "JS", "First", 2]),
         ("Summary", ["Defect rate", "45%"], ["Cost per claim", 1400], ["Largest", "CLM-1", 1400]),
+        ("Overview", ["Not recoverable", 0], ["Chart in thousands"]),
         ("Rates", ["Currency", "Rate"], ["EUR", 1.08]),
         ("Lists", ["Paid", "USD"], ["Rejected", "EUR"]),
         ("Credits", list(CREDIT)),
@@ -96,6 +97,14 @@ def test_another_sheet_that_could_change_the_money_is_asked_about(sheet):
 )
 def test_a_sheet_that_only_describes_passes(sheet):
     assert figure(beside(*sheet)) == WORTH
+
+
+@pytest.mark.parametrize("is_struck", [True, False])
+def test_a_row_that_is_struck_through_is_asked_about(is_struck):
+    book = openpyxl.Workbook()
+    for cell in fill(book.active, {}, {"claim": "CLM-2"})[3]:
+        cell.font = openpyxl.styles.Font(strike=is_struck)
+    assert unread(saved(book)) == ["a row of the claims that is struck through (CLM-2: counted)"] * is_struck
 
 
 def test_a_short_sheet_of_further_claims_is_refused():
@@ -120,6 +129,7 @@ def test_a_cell_that_puts_a_claim_in_doubt_is_asked_about(written):
     "written",
     [
         *["Comments|Recall check done|rejected at leak test", "Severity|C|D", "Defect|Porosity|Void"],
+        "Notes|Recall: none|Void 3mm in casting",
         *["SRT|1.50|0.75", "Supplier Share|60%|60", "Gear|Drive|Reverse", "Dealer Credit Note|CN-1|CN-2"],
     ],
 )

@@ -19,6 +19,7 @@ from recoup.intake.values.amounts import parse_amount
 from recoup.intake.values.currencies import units_stated
 from recoup.intake.values.fields import shown
 
+SUMMARY = re.compile(r"summar|pivot|overview|dashboard|übersicht|\blog\b", re.IGNORECASE)
 _MAX_STATEMENT_CELLS = 3  # a sentence, or a label and its value; a wider row is another table's
 _PERCENTAGE = re.compile(r"[0-9] ?%")
 _OF_THE_AMOUNTS = re.compile(r"\b(?:in|en|currency|ccy|währung|devise|moneda|valuta)\b", re.IGNORECASE)
@@ -37,10 +38,10 @@ def currency_elsewhere(table: Table) -> tuple[str, list[str]]:
 
 
 def terms_elsewhere(table: Table) -> Iterator[Unread]:
-    """A scale is only asked about, since it may be that sheet's own. A bare percentage is a statistic."""
+    """A scale may be that sheet's own, so it is asked about. A summary or a percentage only reports."""
     for sheet, _, text in _statements(table):
         has_scale = bool(table.layout.amounts) and is_scaled(_SCALE_LABEL.sub("Unit: ", text))
-        if has_scale or states_a_term(_PERCENTAGE.sub("", text)):
+        if (has_scale or states_a_term(_PERCENTAGE.sub("", text))) and not SUMMARY.search(sheet):
             yield Unread(f"the sheet {shown(sheet)}", text)
 
 
@@ -64,7 +65,7 @@ def changes_elsewhere(table: Table) -> Iterator[tuple[str | None, Unread]]:
 def has_other_claims(table: Table, rows: list[Row]) -> bool:
     """Whether a row has a figure, and a new id that is formed like those of the table."""
     ids = {record.cells.get(table.layout.key, "") for record in table.records}
-    shapes, known = {shape_of(each) for each in ids if not each.isdigit()}, set(map(bare_id, ids))
+    shapes, known = {shape_of(each) for each in ids if any(map(str.isalpha, each))}, set(map(bare_id, ids))
     return any(
         "9" in shape_of(cell) and shape_of(cell) in shapes and bare_id(cell) not in known
         for row in rows

@@ -101,11 +101,14 @@ class Extras:
         read = {column.position for columns in record.header.options.values() for column in columns}
         cells = ((c, c.cell(record)) for c in self._columns[record.header.sheet] if c.position not in read)
         terms = [self._unread(column.heading, cell) for column, cell in cells if _is_term(column, cell)]
+        terms += [Unread("an agreement that is struck through")] if record.struck else []
         return terms + self.notes[record.header.sheet]
 
     def of_posting(self, record: Record) -> Marks:
         """The side, status and type of a claim or a credit, and the flags that object to it."""
         marks = Marks(status=_stated(record, "status"), claim_type=_stated(record, "claim_type"))
+        if record.struck:
+            marks.unread.append(Unread(f"a row of the {self._layout.name} that is struck through", "counted"))
         if marks.claim_type:
             heading = record.header.columns["claim_type"].heading
             if self._types_are_sides:

@@ -34,6 +34,7 @@ class Row(NamedTuple):
     quote: str
     hidden: bool = False
     merged: Mapping[int, str] = {}  # by position, what a cell merged down from above shows; blank in `cells`
+    struck: bool = False
 
 
 class Sheet(NamedTuple):

@@ -11,7 +11,7 @@ from recoup.intake.decoding import decode_table, is_workbook, wrong_kind
 from recoup.intake.files import MAX_FILE_BYTES, oversized_file
 from recoup.intake.tables.columns import MAX_TITLE_ROWS, Matcher
 from recoup.intake.tables.delimited import delimited_sheet
-from recoup.intake.tables.elsewhere import has_other_claims
+from recoup.intake.tables.elsewhere import SUMMARY, has_other_claims
 from recoup.intake.tables.faults import Faults
 from recoup.intake.tables.grid import Row, Sheet, unmerged
 from recoup.intake.tables.headers import MIN_HEADER_FIELDS, Found, find_header, is_complete
@@ -29,7 +29,6 @@ _MARKUP = re.compile(
     re.IGNORECASE,
 )
 _SUM = re.compile(r"tota|summe|\bsum\b|gesamt|ergebnis", re.IGNORECASE)
-_SUMMARY = re.compile(r"summar|pivot|overview|dashboard|übersicht|\blog\b", re.IGNORECASE)
 _DIGIT = re.compile("[0-9]")
 _CLAIM = re.compile(r"claim(?:[ _]?(?:no\.?|number|id|#))?", re.IGNORECASE)
 _MIN_CLAIM_CELLS = 5
@@ -154,7 +153,7 @@ def _has_rows_of(table: Table, sheet: Sheet, head: list[Row], has_header: bool) 
         is_headed = any(
             sum(map(bool, row.cells)) >= width and not _DIGIT.search(row.quote) for row in head
         ) and not any(_CLAIM.fullmatch(cell) for row in head for cell in row.cells)
-        is_other = is_headed and (width < _USUAL_CLAIM_CELLS or _SUMMARY.search(sheet.name or ""))
+        is_other = is_headed and (width < _USUAL_CLAIM_CELLS or SUMMARY.search(sheet.name or ""))
         return (width >= _MIN_CLAIM_CELLS and not is_other) or (
             not (sheet.hidden or heads_other_claims(sheet.name or "") or heads_credits(sheet.name or ""))
             and has_other_claims(table, head)

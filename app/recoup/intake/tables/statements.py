@@ -46,7 +46,7 @@ _CONDITION = re.compile(
     r"[$€£¥] ?[0-9]|\b(?:usd|eur|gbp) ?[0-9]"
     r"|[0-9] ?(?:[$€£¥]|(?:k|km|miles|mi|months?|years?|hours?|hrs?|usd|eur|gbp)\b)"
     r"|\b(?:(?<!use )only|except\w*|excl(?:u\w+)?(?!\.? (?:of )?(?:vat|tax))|unless|cap [0-9,.]++(?!-)"
-    r"|do not|(?:claims?|repairs?) (?:are |is )?free|nur"
+    r"|do not (?:bill|invoice)|(?:claims?|repairs?) (?:are |is )?free|nur"
     r"|limits?|threshold|half|no (?:labou?r|recovery|claims?)"
     r"|terminated|suspended|superseded|replaces|expired|cancell?ed|disputed?|not (?:yet )?signed|unsigned"
     r"|subject to|ntf|nff|no fault|goodwill|recalls?|sublet|freight|net price|dealer net)\b",
@@ -76,7 +76,8 @@ _NOT_PAID = (
 )
 _CLAUSE = (
     r"(?:^|[;:,.(]|\s-)\s*(?:(?:this|claim|dealer|was|is|now|an?|paid as) ){{0,4}}(?:{})"
-    r"(?: (?:claim|repair|payment))?(?:\s*(?:$|[;:,.)!]|- )| (?:(?:in|on) )?\S*\d| by (?:audit|dealer|oem))"
+    r"(?: (?:claim|repair|payment))?(?: (?:(?:in|on) )?\S{{0,40}}\d[a-z]?| by (?:audit|dealer|oem))?"
+    r"\s*(?:$|[;:,.)!]|- )(?!\s*(?:no|none|n/?a?)\W*(?:$|[;,.]))"
 )
 _WITHDRAWN = re.compile(_CLAUSE.format(f"{_NOT_WARRANTY}|{_NOT_PAID}"), re.IGNORECASE)
 _OUT_OF_WARRANTY = re.compile(_CLAUSE.format(_NOT_WARRANTY), re.IGNORECASE)

@@ -63,6 +63,7 @@ class Record(NamedTuple):
     header: Header
     hidden: bool
     row: list[str]  # every cell, by position
+    struck: bool = False
 
 
 class Aside(NamedTuple):
@@ -137,7 +138,7 @@ def _sort_rows(table: Table, header: Header, rows: Iterator[Row], titles: set[st
     for row in rows:
         cells = _cells(row, header)
         place = Place(row.quote, file=table.name, sheet=header.sheet, row=row.number)
-        record = Record(place, cells, header, row.hidden, row.cells)
+        record = Record(place, cells, header, row.hidden, row.cells, row.struck)
         dated = _is_date(cells[layout.dates[0]])
         if not dated:
             is_header = (

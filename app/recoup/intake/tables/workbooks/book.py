@@ -62,7 +62,7 @@ class _Book:
     def rows(self, stored: Iterable[StoredRow]) -> Iterator[Row]:
         merges: list[tuple[Merge, str]] = []
         with _refusing_damage():
-            for count, (number, by_column, hidden, starting) in enumerate(stored):
+            for count, (number, by_column, hidden, starting, struck) in enumerate(stored):
                 if count >= _MAX_SHEET_ROWS or not 0 < number <= _MAX_SHEET_ROWS:
                     raise too_many_rows()
                 width = max(
@@ -75,7 +75,7 @@ class _Book:
                 quote = " | ".join(cells).strip()
                 merged = _cover(cells, number, merges)
                 if any(cells):
-                    yield Row(number, cells, quote, hidden, merged)
+                    yield Row(number, cells, quote, hidden, merged, struck)
 
     def _count(self, cells: list[str], merges: int, number: int) -> None:
         chars = sum(map(len, cells)) + 3 * len(cells)

@@ -35,6 +35,7 @@ class StoredRow(NamedTuple):
     cells: dict[int, str]  # by column
     hidden: bool
     merges: Iterable[Merge]  # those that start in this row
+    struck: bool = False  # through, in at least half of its cells
 
 
 class StoredSheet(NamedTuple):

@@ -38,7 +38,9 @@ class Xlsx:
         self._epoch = epoch_of(self._is_set("workbookPr", "date1904"))
         # Writers that cannot calculate save 0 for each formula, and ask for a recalculation.
         self._zero_is_uncalculated = self._is_set("calcPr", "fullCalcOnLoad")
-        self._patterns = self._read_patterns(self._links.get("styles", "xl/styles.xml"))
+        name = self._links.get("styles", "xl/styles.xml")
+        styles = archive.tree(name) if name in archive else Element("styleSheet")
+        self._patterns, self._struck = self._read_patterns(styles), _struck_styles(styles)
         self._strings = self._read_strings(self._links.get("sharedStrings", "xl/sharedStrings.xml"))
 
     def sheets(self) -> Iterator[StoredSheet]:
@@ -50,11 +52,8 @@ class Xlsx:
     def _is_set(self, tag: str, flag: str) -> bool:
         return any(each.get(flag) in _TRUE for each in self._book.iterfind(self._ns + tag))
 
-    def _read_patterns(self, name: str) -> dict[str, str]:
+    def _read_patterns(self, styles: Element) -> dict[str, str]:
         """Each cell style's number format."""
-        if name not in self._archive:
-            return {}
-        styles = self._archive.tree(name)
         formats = dict(BUILT_IN_PATTERNS)
         for each in styles.iterfind("{*}numFmts/{*}numFmt"):
             formats[int(each.attrib["numFmtId"])] = each.get("formatCode", "")[:MAX_PATTERN_CHARS]
@@ -74,9 +73,12 @@ class Xlsx:
         merges, number = by_first_row(self._scan(name)), 0
         for row in self._archive.elements(name, [self._ns + "row"], self._ns + "sheetData"):
             number = int(row.get("r", number + 1))
-            yield StoredRow(
-                number, dict(self._cells(row)), row.get("hidden") in _TRUE, merges.get(number, ())
-            )
+            hidden, starting = row.get("hidden") in _TRUE, merges.get(number, ())
+            yield StoredRow(number, dict(self._cells(row)), hidden, starting, self._is_struck(row))
+
+    def _is_struck(self, row: Element) -> bool:
+        struck = [cell.get("s") in self._struck for cell in row if len(cell)] if self._struck else []
+        return 2 * sum(struck) >= len(struck) > 0
 
     def _scan(self, name: str) -> Iterator[Merge]:
         """Merges are listed after the rows. The same pass refuses an overlong sheet before it is parsed."""
@@ -120,6 +122,13 @@ class Xlsx:
         """Plain text or its formatted runs, less any phonetic guide."""
         text = "".join([run.findtext(self._ns + "t") or "" for run in (item, *item.findall(self._ns + "r"))])
         return (_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text).strip()
+
+
+def _struck_styles(styles: Element) -> set[str]:
+    marks = enumerate(font.find("{*}strike") for font in styles.iterfind("{*}fonts/{*}font"))
+    fonts = {str(at) for at, mark in marks if mark is not None and mark.get("val", "1") in _TRUE}
+    cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(at) for at, style in cell_styles if style.get("fontId") in fonts}
 
 
 def _column(letters: str) -> int:
