@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,35 @@ import click
 
 from recoup.cli import views
 from recoup.cli.inputs import Inputs, notify, reading_options, report_refused, take_reading_options, without
-from recoup.core.domain.facts import FACTS
+from recoup.core.domain.facts import FACTS, ClaimFact
 from recoup.core.domain.packet import MAX_REVISION
 from recoup.core.errors import Refusal
 from recoup.core.rules.policy import Policy
-from recoup.intake.fact_files import FactOptions, SentFact, facts_in
+from recoup.intake.fact_files import FactFile, FactOptions, FactReader, SentFact
+from recoup.intake.fact_sheets.background import Background
+from recoup.intake.facts import NO_CURRENCY
 from recoup.intake.files import in_code_page, read_files
+from recoup.intake.tables.faults import where
+from recoup.intake.tables.options import BadOption
+from recoup.intake.values.currencies import read_currency
+from recoup.model.costing.amounts import counted
+from recoup.operations.fact_history import History, Outcome
 
-__all__ = ["FactOptions", "SentFact", "fact_file_options", "read_fact_files"]
+__all__ = ["FactOptions", "SentFact", "fact_file_options", "read_each_file", "read_fact_files", "sift"]
+
+_MAX_NOTICES = 100
+
+
+def _currency(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and read_currency(name)
+    except Refusal as refusal:
+        raise click.BadParameter(views.safe(refusal.cause)) from None
+
 
 _PARAMETERS = (
     click.option("--kind", type=click.Choice(list(FACTS), False), help="What a spreadsheet's rows are."),
+    click.option("--currency", metavar="CODE", callback=_currency, help="Of the rows that state none."),
     *reading_options,
     click.option(
         "--revision",
@@ -37,7 +55,7 @@ def fact_file_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_options(**given: Any) -> None:
         reading = take_reading_options(given)._replace(revision=given.pop("revision") or 0)
-        options = FactOptions(given.pop("kind"), reading)
+        options = FactOptions(given.pop("kind"), reading, given.pop("currency"))
         command(options=options, **given)
 
     decorated: Callable[..., None] = with_options
@@ -51,18 +69,63 @@ def read_fact_files(
 ) -> list[SentFact]:
     """The facts that loading these files in turn would send, in order.
 
-    `besides` are the command's own files, which may lie among them. If any file is refused, this reports
-    each and exits, since the rest would give a wrong statement.
+    `besides` are the command's own files, which may lie among them. If any file is refused, this exits,
+    since the rest would give a wrong statement.
     """
-    facts: list[SentFact] = []
-    refused = False
-    for saved in read_files(without(Inputs(tuple(paths)), besides)):
-        file = in_code_page(saved, options.reading.encoding, notify)
-        try:
-            facts += list(views.progress(facts_in(file, options), "Reading"))
-        except Refusal as refusal:
-            report_refused(file, refusal)
-            refused = True
-    if refused:
+    files = read_each_file(paths, options, policy, besides)
+    if any(file.source.refusal for file in files):
         sys.exit(1)
-    return facts
+    return [each.sent for each in sift(files, History()) if each.fate == "sent"]
+
+
+def read_each_file(
+    paths: Iterable[Path],
+    options: FactOptions,
+    policy: Policy,
+    besides: Iterable[Path | None] = (),
+    teach: Callable[[Background], None] = lambda _: None,
+) -> list[FactFile]:
+    """Reports those that are refused. `teach` adds what was sent before, if any row needs other facts."""
+    reader = FactReader(options, policy, partial(views.progress, description="Reading"))
+    sources = read_files(without(Inputs(tuple(paths)), besides))
+    try:
+        files = [reader.read(in_code_page(each, options.reading.encoding, notify)) for each in sources]
+    except BadOption as error:
+        raise click.UsageError(views.safe(str(error))) from None
+    if reader.background.questions:
+        teach(reader.background)
+        files = reader.read_again(files)
+    for file in files:
+        if file.source.refusal:
+            report_refused(file.source, file.source.refusal)
+        else:
+            _notify_some([*file.notices, *_without_currency(file)])
+    return files
+
+
+def sift(files: list[FactFile], history: History) -> list[Outcome]:
+    """Says which facts will not have the effect that their rows suggest."""
+    outcomes = [each for file in views.progress(files, "Comparing") for each in history.sift(file)]
+    _notify_some([f"{_name(each.sent)} {each.remark}" for each in outcomes if each.remark])
+    return outcomes
+
+
+def _without_currency(file: FactFile) -> list[str]:
+    claims = (each.fact.body for each in file.facts if isinstance(each.fact.body, ClaimFact))
+    if not (count := sum(any(each.currency == NO_CURRENCY for each in claim.lines) for claim in claims)):
+        return []
+    return [
+        f"{file.source.name}: neither it nor an agreement gives the currency of {counted(count, 'claim')}; "
+        "load it again once the agreements are loaded, or give --currency"
+    ]
+
+
+def _name(sent: SentFact) -> str:
+    return f"{where(sent.place)}: {sent.fact.kind} {' '.join(filter(None, sent.fact.key))}"
+
+
+def _notify_some(lines: list[str]) -> None:
+    for line in lines[:_MAX_NOTICES]:
+        notify(line)
+    if lines[_MAX_NOTICES:]:
+        notify(f"... and {len(lines) - _MAX_NOTICES:,} more such notices")

@@ -28,6 +28,7 @@ _COMMANDS = {
     "topics": "Plan and create the topics, with replication fit for production.",
     "doctor": "Check the settings, broker, topics, policy and model.",
     "publish": "Send packets to the stream.",
+    "facts": "Load claims, agreements, memos and other facts into the accounts.",
     "withdraw": "Withdraw a published packet.",
     "register": "Write and read the register.",
     "tail": "Follow decisions, alerts, memos or rejected records.",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, ValidatorFunctionWrapHandler, WrapValidator
 
 from recoup.core.domain.agreement import Agreement, check_terms
 from recoup.core.domain.facts import (
@@ -28,11 +28,13 @@ from recoup.core.domain.packet import MAX_REVISION, ClaimLine
 from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.intake.decoding import decode
-from recoup.intake.json.kinds import Text, build, json_object, members_of
+from recoup.intake.json.kinds import Currency, Text, build, json_object, members_of
 from recoup.intake.json.objects import as_sent, validate
 from recoup.intake.json.text import Parser, Path
 from recoup.intake.json.unread import Own, unread_members
 from recoup.intake.tables.unread import Unread, phrases
+
+NO_CURRENCY = "XXX"  # ISO 4217's own: the claim's amounts are hundredths of a currency that is not known yet
 
 _NOWHERE = Place("")  # the same fact from any file is the same fact
 
@@ -45,6 +47,10 @@ def _moment_ms(value: object) -> int:
     if not 1970 <= moment.year < 2200:
         raise ValueError(f"{as_sent(value)} is not a time; write it like 2026-05-14 or 2026-05-14T09:30:00Z")
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _or_no_currency(value: object, read: ValidatorFunctionWrapHandler) -> object:
+    return value if value == NO_CURRENCY else read(value)
 
 
 def _list_of(shape: Any, most: int) -> Any:
@@ -65,6 +71,7 @@ _ENVELOPE = _optional(
 _UNREAD = _optional({"unread_terms": Annotated[list[Text], Field(max_length=100)]})
 _LINE = members_of(ClaimLine) | members_of(SuppliedLine)
 _LINE |= _optional({"finding": _LINE["finding"]})
+_LINE |= {"currency": Annotated[Currency, WrapValidator(_or_no_currency)]}
 _LineInput = json_object("ClaimFactLine", _LINE)
 _IssuedLineInput = json_object("IssuedLineInput", members_of(IssuedLine))
 _MORE: dict[FactKind, dict[str, Any]] = {

@@ -119,6 +119,7 @@ class Agreements:
         self._extras = Extras(table)
         alike: dict[Hashable, list[_Row]] = {}
         rows = list(filter(None, (self._read(record, table) for record in table.records)))
+        self.rows = rows
         for row in rows:
             alike.setdefault(_agreement_of(row), []).append(row)
         whole = {key: _merged(each) for key, each in alike.items()}

@@ -89,7 +89,7 @@ class Matcher:
     def names_rows(self, cells: Sequence[str]) -> bool:
         """Whether this header is over single rows. A summary has some of the columns, but not these."""
         named, layout = self._named_fields(cells), self.layout
-        return bool(named & {layout.dates[0], layout.key if layout.evidence else None})
+        return bool(named & {layout.lead, layout.key if layout.evidence else None})
 
     def columns(self, cells: Sequence[str]) -> dict[str, Column]:
         """Raises a `Refusal` that names every field with no column or with several."""

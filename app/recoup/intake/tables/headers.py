@@ -42,7 +42,7 @@ def find_header(head: list[Row], matcher: Matcher) -> Found | None:
             titles = [pair[0]._replace(cells=groups)] if any(groups) else []
             heading = pair[1]._replace(cells=cells)
             best, found = score, Found(heading, head[:top] + titles, head[top : top + 2], top + 2)
-    return found if best >= MIN_HEADER_FIELDS else None
+    return found if best >= MIN_HEADER_FIELDS or is_complete(found.heading, matcher) else None
 
 
 def is_complete(row: Row, matcher: Matcher) -> bool:

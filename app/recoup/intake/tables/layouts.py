@@ -28,6 +28,11 @@ class Layout(NamedTuple):
     shape: object = None  # whose optional fields may have columns too
 
     @property
+    def lead(self) -> str:
+        """The field that is on every row."""
+        return self.dates[0] if self.dates else self.key
+
+    @property
     def options(self) -> tuple[Option, ...]:
         """Less those that are among its fields."""
         names = {field.name for field in self.fields}

@@ -135,19 +135,10 @@ class ScheduleReader:
     def _read(self, schedule: File) -> _Reading:
         table = read_claims_table(schedule, self._options)
         values = Values(table, self._options, self._agreements.currencies, options_bind=True)
-        claims = read_claims(table, values, self._agreements)
+        claims, totals = checked_claims(table, values, self._agreements)
         for sheet in () if self._credits else table.credit_sheets:
             for claim in claims:
                 claim.unread += (Unread(f"the credits in sheet {shown(sheet)}; give the file to --credits"),)
-        totals = []
-        if table.records and table.totals and not table.faults:
-            totals = check_totals(table, values, list(map(_summand, claims)))
-        if table.is_filtered:
-            for claim in (
-                claim for claim, record in zip(claims, table.records, strict=True) if record.hidden
-            ):
-                cost = format_money(claim.line.parts_cents + claim.line.labour_cents, claim.own_currency)
-                claim.ask(Unread("hidden rows that the schedule's total leaves out", cost))
         table.records.clear()  # the claims hold all that is still needed
         table.faults.raise_any()
         if not claims:
@@ -165,6 +156,21 @@ class ScheduleReader:
         return Schedule(
             preview(reading.table, reading.values, groups, len(sources), reading.totals), sources, groups
         )
+
+
+def checked_claims(
+    table: Table, values: Values, agreements: Agreements
+) -> tuple[list[Claim], list[ControlTotal]]:
+    """The claims, held against the table's totals. What is wrong is added to its faults."""
+    claims = read_claims(table, values, agreements)
+    totals = []
+    if table.records and table.totals and not table.faults:
+        totals = check_totals(table, values, list(map(_summand, claims)))
+    if table.is_filtered:
+        for claim in (claim for claim, record in zip(claims, table.records, strict=True) if record.hidden):
+            cost = format_money(claim.line.parts_cents + claim.line.labour_cents, claim.own_currency)
+            claim.ask(Unread("hidden rows that the schedule's total leaves out", cost))
+    return claims, totals
 
 
 def _summand(claim: Claim) -> Summand:

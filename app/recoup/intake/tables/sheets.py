@@ -79,7 +79,7 @@ def _read_wanted(table: Table, sheets: list[Sheet], wanted: set[str], matcher: M
             head = list(islice(sheet.rows, MAX_TITLE_ROWS))
             if not (found := find_header(head, matcher)):
                 raise _no_header(table, f" in sheet {shown(sheet.name or '')}")
-            _read_sheet(table, sheet, head, found, matcher)
+            read_sheet(table, sheet, head, found, matcher)
 
 
 def _read_all(table: Table, sheets: list[Sheet], matcher: Matcher) -> None:
@@ -95,7 +95,7 @@ def _read_all(table: Table, sheets: list[Sheet], matcher: Matcher) -> None:
             continue
         if found and not sheet.hidden:
             try:
-                _read_sheet(table, sheet, head, found, matcher)
+                read_sheet(table, sheet, head, found, matcher)
                 continue
             except NearMiss as refusal:
                 near_miss = near_miss or refusal
@@ -147,7 +147,7 @@ def _header_score(head: list[Row], matcher: Matcher) -> int:
 
 def _has_rows_of(table: Table, sheet: Sheet, head: list[Row], has_header: bool) -> bool:
     """With no header to go by, their width tells claims from the others."""
-    width = max((sum(map(bool, row.cells)) for row in head if _is_entry(row.cells)), default=0)
+    width = max((sum(map(bool, row.cells)) for row in head if is_entry(row.cells)), default=0)
     if table.layout is CLAIMS:
         # Under headings of its own, a narrow table is a summary or a list unless its ids say otherwise.
         is_headed = any(
@@ -161,14 +161,14 @@ def _has_rows_of(table: Table, sheet: Sheet, head: list[Row], has_header: bool) 
     return width > 0 if has_header else MIN_HEADER_FIELDS < width < _USUAL_CLAIM_CELLS
 
 
-def _is_entry(cells: list[str]) -> bool:
+def is_entry(cells: list[str]) -> bool:
     """A date, a figure, and one more number such as an id, which a cover sheet's line lacks."""
     numbered = [cell for cell in cells if _DIGIT.search(cell)]
     others = [cell for cell in numbered if not is_date(cell)]
     return 1 < len(others) < len(numbered) and any(map(parse_amount, others))
 
 
-def _read_sheet(table: Table, sheet: Sheet, head: list[Row], found: Found, matcher: Matcher) -> None:
+def read_sheet(table: Table, sheet: Sheet, head: list[Row], found: Found, matcher: Matcher) -> None:
     repeats = {row.quote for row in found.written}
     below = (row for row in chain(head[found.end :], sheet.rows) if row.quote not in repeats)
     add_sheet(table, sheet, found.heading, found.above, _merged_down(below, table), matcher)

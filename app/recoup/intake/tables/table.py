@@ -134,16 +134,15 @@ def _header(sheet: Sheet, row: Row, matcher: Matcher) -> Header:
 
 def _sort_rows(table: Table, header: Header, rows: Iterator[Row], titles: set[str]) -> None:
     layout, folded = table.layout, list(map(fold, header.headings))
-    first = header.columns[layout.dates[0]].position
+    first = header.columns[layout.lead].position
     for row in rows:
         cells = _cells(row, header)
         place = Place(row.quote, file=table.name, sheet=header.sheet, row=row.number)
         record = Record(place, cells, header, row.hidden, row.cells, row.struck)
-        dated = _is_date(cells[layout.dates[0]])
+        dated = bool(layout.dates) and _is_date(cells[layout.lead])
         if not dated:
             is_header = (
-                fold(cells[layout.dates[0]]) == folded[first]
-                and list(map(fold, _trimmed(row.cells))) == folded
+                fold(cells[layout.lead]) == folded[first] and list(map(fold, _trimmed(row.cells))) == folded
             )
             if is_header or row.quote in titles or _FURNITURE.fullmatch(row.quote):
                 continue
@@ -177,8 +176,10 @@ def _is_date(cell: str) -> bool:
 
 def _has_values(cells: Mapping[str, str], layout: Layout) -> bool:
     """A row above the header is a title unless it reads as one of the table's."""
+    if not layout.dates:
+        return False
     others = [parse_amount(cells[name]) for name in layout.amounts if name in cells]
-    return _is_date(cells[layout.dates[0]]) and (any(others) if others else _is_date(cells[layout.dates[-1]]))
+    return _is_date(cells[layout.lead]) and (any(others) if others else _is_date(cells[layout.dates[-1]]))
 
 
 def _set_aside(table: Table, record: Record, *, is_opening: bool) -> None:

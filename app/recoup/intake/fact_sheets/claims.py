@@ -1,0 +1,174 @@
+"""A claims schedule as facts: a claim's rows are its lines, and a negative row is a reversal."""
+
+import re
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from recoup.core.domain.kinds import published
+from recoup.core.domain.names import fold
+from recoup.core.domain.packet import ClaimLine
+from recoup.core.domain.place import Place
+from recoup.core.errors import Refusal
+from recoup.core.rules.policy import Policy
+from recoup.intake.fact_sheets.rows import Draft, Rows, in_units, no_currency
+from recoup.intake.facts import NO_CURRENCY
+from recoup.intake.tables.agreements import Agreements
+from recoup.intake.tables.claims import Claim
+from recoup.intake.tables.facts import FactReader
+from recoup.intake.tables.faults import Faults, where
+from recoup.intake.tables.layouts import AGREEMENTS
+from recoup.intake.tables.reader import checked_claims
+from recoup.intake.tables.reversals import names_of
+from recoup.intake.tables.spare import spare_columns
+from recoup.intake.tables.table import Record, Table
+from recoup.intake.tables.unread import phrases
+from recoup.intake.tables.values import RowStyle, written_in
+from recoup.intake.values.fields import shown
+from recoup.intake.values.typed import Written, read_options
+
+_NOT_READ_HERE = ("other_cents", "cap_used_cents")  # the first is read already; an account keeps the second
+_OF_NOTICE = re.compile("noti[cf]", re.IGNORECASE)
+
+
+class _Row(NamedTuple):
+    claim: Claim
+    line: ClaimLine  # with every fact that the row states
+    record: Record
+
+    @property
+    def costs(self) -> tuple[int, int]:
+        return self.line.parts_cents, self.line.labour_cents
+
+    @property
+    def paid_cents(self) -> int:
+        return sum(self.costs) + self.line.other_cents
+
+
+def claim_drafts(rows: Rows, policy: Policy) -> Iterator[Draft]:
+    read = _read(rows, policy)
+    charges: dict[str, list[_Row]] = {}
+    for row in (each for each in read if each.paid_cents >= 0):
+        charges.setdefault(fold(row.line.claim), []).append(row)
+    for row in (each for each in read if each.paid_cents < 0):
+        if reversal := rows.table.faults.attempt(row.record.place, _reversal, rows, row, charges):
+            yield reversal
+    for own in charges.values():
+        versions: dict[Hashable, list[_Row]] = {}
+        for row in own:
+            versions.setdefault(rows.order_of(row.record), []).append(row)
+        yield from map(_claim, versions.values())
+
+
+def _read(rows: Rows, policy: Policy) -> list[_Row]:
+    table = rows.table
+    _check_unread_columns(table, policy)
+    for record in table.records:
+        with suppress(Refusal):  # reported when the row is read
+            _fill_in_currency(rows, record)
+    none = Agreements(Table(AGREEMENTS, "", Faults("")), rows.values)
+    none.currencies[NO_CURRENCY] = 1
+    claims, _ = checked_claims(table, rows.values, none)
+    table.faults.raise_any()
+    has_rates = FactReader(table, rows.values).has_rates
+    read = []
+    for claim, record in zip(claims, table.records, strict=True):
+        facts = table.faults.attempt(record.place, _facts, rows, record, claim, has_rates(record))
+        read.append(_Row(claim, claim.line._replace(**facts or {}), record))
+        for note in claim.notes:
+            rows.notify(f"{table.name}: {note.message}")
+    return read
+
+
+def _check_unread_columns(table: Table, policy: Policy) -> None:
+    """Findings and notices may come later, so a column of them under an unknown heading would be missed."""
+    for header in table.headers:
+        options = {column.position for columns in header.options.values() for column in columns}
+        for column in (each for each in spare_columns(table, header) if each.position not in options):
+            holds = {
+                "finding": any(policy.codebook.read("", cell).fault for cell in column.values),
+                "notified_date": _OF_NOTICE.search(column.heading),
+            }
+            for name in (name for name in holds if holds[name] and name not in header.columns):
+                cause = f"the column {shown(column.heading)} may hold {name}; give --map {name}=COLUMN"
+                raise Refusal("missing_field", f"{cause}, or --ignore-column")
+
+
+def _fill_in_currency(rows: Rows, record: Record) -> None:
+    """As in a schedule, a row that states none is in its agreement's."""
+    values, supplier, part = rows.values, record.cells["supplier"], record.cells["part"]
+    units = list(values.currency_of(record))
+    units += [unit for name in ("parts", "labour") for unit in values.money_of(record, name).units]
+    if name := rows.currency_among(units, lambda: rows.background.agreed_currencies(supplier, part)):
+        record.cells["currency"] = name
+    elif rows.background.agreed_currencies(supplier, part):
+        rows.refuse(record.place, no_currency("list the part in only one of its supplier's agreements").cause)
+
+
+def _facts(rows: Rows, record: Record, claim: Claim, has_rates: bool) -> dict[str, Any]:
+    """All of them, since the agreement may come later. An unreadable one is asked for when needed."""
+    style = RowStyle(rows.values, record, claim.own_currency)
+    cells: dict[str, list[Written]] = {}
+    for _, written in written_in(record):
+        name = written.option.field.name
+        if name not in _NOT_READ_HERE and (has_rates or name != "rate"):
+            cells.setdefault(name.removesuffix("_unit"), []).append(written)
+    facts: dict[str, Any] = {}
+    for name, together in cells.items():
+        try:
+            facts |= read_options(ClaimLine, map(style.checked, together), style)
+        except Refusal as refusal:
+            if name in ("rate", "paid_date") and not claim.reverses:  # another rate would be taken silently
+                raise Refusal(refusal.reason, f"{refusal.cause}, or give --ignore-column") from None
+            if not claim.reverses:
+                rows.notify(f"{where(record.place)}: left out, as if blank: {refusal.cause}")
+    return facts
+
+
+def _claim(own: list[_Row]) -> Draft:
+    lines = []
+    for claim, line, _ in own:
+        members = published(line) | {"supplier": claim.supplier.name, "currency": claim.own_currency}
+        lines.append({name: value for name, value in members.items() if name != "place"})
+    unread = phrases({each for row in own for each in row.claim.unread})
+    members = {"claim": min(row.line.claim for row in own), "lines": lines, "unread_terms": unread}
+    return Draft("claim", members, own[0].record)
+
+
+def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]]) -> Draft:
+    """With a rebill beside it, the rebill replaces the charge, and nothing is left to reverse."""
+    line, currency, background = row.line, row.claim.own_currency, rows.background
+    names = list(names_of(row.claim))
+    name = next((each for each in names if each in charges or background.lines_of(each)), names[0])
+    if currency == NO_CURRENCY and background.has_learnt and not re.search("[.,][0-9]{2}", line.place.quote):
+        raise no_currency("load the agreement first")
+    if others := background.claim_currencies(name, line.part) - {currency, NO_CURRENCY}:
+        cause = f"it is in {currency}, but the claim that it reverses is in {min(others)}; restate it"
+        raise Refusal("mixed_currency", cause)
+    amounts = (in_units(cents, currency) for cents in (*row.costs, line.other_cents))
+    reference = rows.made_reference(line.claim, line.part, line.repair_date, line.paid_date, *amounts)
+    mirror = -line.parts_cents, -line.labour_cents
+    beside = [each for each in charges.get(name, ()) if fold(each.line.part) == fold(line.part)]
+    earlier = [each.line for each in background.lines_of(name) if fold(each.line.part) == fold(line.part)]
+    if mirrored := [each for each in beside if each.paid_cents == -row.paid_cents]:
+        is_rebilled = len(beside) > 1 and len({rows.order_of(each.record)[0] for each in beside}) == 1
+        if is_rebilled:
+            charges[name].remove(min(mirrored, key=_age))
+    else:
+        is_rebilled = bool(beside) and any(
+            (each.parts_cents, each.labour_cents) == mirror for each in earlier
+        )
+    if is_rebilled:  # an earlier file may have had the reversal alone
+        return Draft("reversal", {"reference": reference, "deleted": True}, row.record)
+    for phrase in phrases(row.claim.unread):
+        rows.notify(f"{where(row.record.place)}: the reversal is of its costs alone, without {phrase}")
+    claim = next(
+        (each for each in (row.claim.original_claim, line.claim) if each and fold(each) == name), name
+    )
+    members = {"reference": reference, "claim": claim, "part": line.part, "cents": -row.paid_cents}
+    return Draft("reversal", members, row.record)
+
+
+def _age(row: _Row) -> tuple[Any, ...]:
+    """Never by its place in the file."""
+    return row.line.paid_date or row.line.repair_date, repr(row.line._replace(place=Place("")))

@@ -1,0 +1,140 @@
+"""Which kind of fact each sheet of a file holds."""
+
+import re
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from recoup.core.domain.facts import FactKind
+from recoup.core.domain.names import fold
+from recoup.core.errors import Refusal
+from recoup.intake.fact_sheets.layouts import SHEETS, mapped_columns
+from recoup.intake.tables.columns import MAX_TITLE_ROWS, Matcher
+from recoup.intake.tables.faults import Faults
+from recoup.intake.tables.grid import Row, Sheet
+from recoup.intake.tables.headers import Found, find_header, is_complete
+from recoup.intake.tables.layouts import AGREEMENTS, CLAIMS
+from recoup.intake.tables.options import File, Options
+from recoup.intake.tables.sheets import base_name, is_entry, open_sheets, read_sheet
+from recoup.intake.tables.table import NoHeader, Table
+from recoup.intake.values.fields import shown
+
+_STATEMENT = "DRAFT statement"  # begins the sheets of an exported statement that are only for reading
+# The table reader knows these two by identity.
+_SCHEDULES = {"claim": CLAIMS, "agreement": AGREEMENTS}
+
+
+class _Fit(NamedTuple):
+    """How like a kind's header a sheet's is. The greater fits better."""
+
+    fields: int
+    is_complete: bool
+    is_called_so: bool
+    typicality: int
+
+
+class _Guess(NamedTuple):
+    fit: _Fit
+    kind: FactKind
+    found: Found
+    named: set[str]
+
+
+def tables_in(
+    file: File, kind: FactKind | None, options: Options, notify: Callable[[str], None]
+) -> dict[FactKind, Table]:
+    """One for each kind that the file holds. They share their faults. Raises `Refusal` or `BadOption`."""
+    chosen, name = mapped_columns(options.columns, kind), base_name(file.name)
+    matchers = {
+        each: Matcher(SHEETS[each].layout, chosen, options.ignored_columns)
+        for each in SHEETS
+        if kind in (None, each)
+    }
+    sheets = open_sheets(file.data, lambda cells: max(each.score(cells) for each in matchers.values()))
+    tables: dict[FactKind, Table] = {}
+    faults, passed_over = Faults(name), []
+    for sheet in _wanted(sheets, options.sheets):
+        head = list(islice(sheet.rows, MAX_TITLE_ROWS))
+        if not head or head[0].cells[0].startswith(_STATEMENT):
+            continue
+        try:
+            guess = _best(_guesses(name, sheet, head, matchers), sheet, matchers)
+            if sheet.hidden and not options.sheets:
+                cause = f"sheet {shown(sheet.name or '')} is hidden; unhide it, or choose with --sheet"
+                raise Refusal("missing_field", cause)
+            empty = Table(_SCHEDULES.get(guess.kind, SHEETS[guess.kind].layout), name, faults)
+            table = tables.get(guess.kind, empty)
+            read_sheet(table, sheet, head, guess.found, matchers[guess.kind])
+            tables[guess.kind] = table
+        except NoHeader as refusal:
+            if options.sheets or any(is_entry(row.cells) for row in head):
+                raise
+            passed_over.append((sheet.name, refusal))
+    if not tables:
+        raise passed_over[0][1] if passed_over else Refusal("empty", "the file has no sheet of facts")
+    for sheet_name, _ in passed_over:
+        notify(f"{name}: sheet {shown(sheet_name or '')} has no header of facts, and was not read")
+    return tables
+
+
+def _wanted(sheets: list[Sheet], names: tuple[str, ...]) -> list[Sheet]:
+    if not names or sheets[0].name is None:
+        return sheets
+    if missing := set(map(fold, names)) - {fold(sheet.name or "") for sheet in sheets}:
+        known = ", ".join(shown(sheet.name or "") for sheet in sheets)
+        raise Refusal(
+            "missing_field", f"there is no sheet {shown(min(missing))}; give --sheet one of {known}"
+        )
+    return [sheet for sheet in sheets if fold(sheet.name or "") in map(fold, names)]
+
+
+def _guesses(name: str, sheet: Sheet, head: list[Row], matchers: Mapping[FactKind, Matcher]) -> list[_Guess]:
+    """Best first."""
+    guesses = []
+    for kind, matcher in matchers.items():
+        if found := find_header(head, matcher):
+            layout, called, usual, spare = SHEETS[kind]
+            cells = found.heading.cells
+            named = {
+                each.name
+                for each in layout.fields
+                if Matcher(layout._replace(fields=(each,), shape=None), {}).score(cells)
+            }
+            words = " ".join([sheet.name or "", name, *(row.quote for row in found.above), *cells])
+            fit = _Fit(
+                matcher.score(cells),
+                is_complete(found.heading, matcher),
+                re.search(called, words, re.IGNORECASE) is not None,
+                -len(set(usual) - named) - len(set(spare) & named),
+            )
+            guesses.append(_Guess(fit, kind, found, named))
+    return sorted(guesses, key=lambda guess: guess.fit, reverse=True)
+
+
+def _best(guesses: list[_Guess], sheet: Sheet, matchers: Mapping[FactKind, Matcher]) -> _Guess:
+    where = f"sheet {shown(sheet.name)}" if sheet.name else "the file"
+    if not guesses:
+        needed = "; ".join(
+            f"{each.layout.name}: {', '.join(field.name for field in each.layout.fields if field.required)}"
+            for each in matchers.values()
+        )
+        otherwise = ", or choose sheets with --sheet" if sheet.name else ""
+        raise NoHeader(
+            "not_a_packet", f"{where} has no header row of facts; name its columns ({needed}){otherwise}"
+        )
+    best = guesses[0]
+    if "period_date" in best.named and "number" not in best.named:
+        cause = (
+            f"{where} holds credits by period, which name no memo, so the claims that they paid would be "
+            "drafted again; load the memos that they paid as issued, and name each credit's memo in a "
+            "column `number`, beside its `date`"
+        )
+        raise Refusal("invalid_fact", cause)
+    rivals = [each.kind for each in guesses if each.fit == best.fit]
+    # With no reference and no name, a sheet that lacks one of its columns could pass for one of these.
+    is_bare = "reference" in set(SHEETS[best.kind].usual) - best.named and not best.fit.is_called_so
+    if len(matchers) > 1 and best.fit.is_complete and (rivals[1:] or is_bare):
+        kinds = " or ".join(rivals if rivals[1:] else [best.kind, "another kind"])
+        cause = f"the headings of {where} could be those of {kinds}; say which with --kind"
+        raise Refusal("missing_field", cause)
+    return best

@@ -1,0 +1,173 @@
+"""Compares facts with those already sent, so that sending a file again never undoes a correction."""
+
+import hashlib
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+import orjson
+
+from recoup.core.accounts.history import version_of
+from recoup.core.domain.facts import AgreementFact, ClaimFact, Fact, IssuedMemo
+from recoup.core.domain.names import fold
+from recoup.core.errors import Refusal
+from recoup.core.packets.case import Position
+from recoup.intake.fact_files import FactFile, SentFact
+from recoup.intake.facts import read_fact
+from recoup.kafka.reading import read_to_end
+from recoup.runtime.settings import Settings
+
+Fate = Literal["sent", "unchanged", "held_back"]
+
+_OUR_KEY = re.compile(rb"[a-z_]+:[0-9a-f]{32}")
+_MAX_NAMED = 5
+
+
+class _Seen(NamedTuple):
+    revision: int
+    at_ms: float  # as stated, or else when it arrived
+    is_stated: bool
+    digest: str
+    covers: tuple[str, ...]  # the parts or claims that it lists
+
+
+class Outcome(NamedTuple):
+    sent: SentFact
+    fate: Fate
+    remark: str | None = None
+
+
+def record_key(kind: str, key: Sequence[str]) -> bytes:
+    """One fact's versions share a partition, which keeps their order."""
+    return f"{kind}:{hashlib.sha256(orjson.dumps(key)).hexdigest()[:32]}".encode()
+
+
+async def facts_on_topic(
+    settings: Settings, is_wanted: Callable[[bytes], bool]
+) -> AsyncIterator[tuple[Fact, Position]]:
+    """Those whose `record_key` is wanted. Only a record under another producer's key is read to tell."""
+    async for record in read_to_end(settings, "facts", whole=True):
+        if _OUR_KEY.fullmatch(record.key or b"") and not is_wanted(record.key):
+            continue
+        try:
+            fact = read_fact(record.value or b"")
+        except Refusal:
+            continue
+        if is_wanted(record_key(fact.kind, fact.key)):
+            yield fact, Position(record.timestamp, record.partition, record.offset)
+
+
+def digest_of(fact: Fact) -> str:
+    return version_of(fact, Position(0, 0, 0))["digest"]
+
+
+class History:
+    """The versions of some keys, in their order of arrival."""
+
+    def __init__(self) -> None:
+        self._seen: dict[bytes, list[_Seen]] = {}
+        self._now_ms = time.time() * 1000
+
+    async def read(self, settings: Settings, facts: Iterable[Fact]) -> None:
+        """Keeps only what the topic has under these facts' keys."""
+        wanted = {record_key(each.kind, each.key) for each in facts}
+        arrivals: dict[bytes, list[tuple[Position, _Seen]]] = {}
+        async for fact, position in facts_on_topic(settings, wanted.__contains__):
+            arrivals.setdefault(record_key(fact.kind, fact.key), []).append(
+                (position, _seen(fact, position[0]))
+            )
+            self._now_ms = max(self._now_ms, position[0])
+        self._seen = {key: [seen for _, seen in sorted(each)] for key, each in arrivals.items()}
+
+    def sift(self, file: FactFile) -> list[Outcome]:
+        """In the file's order. What is to be sent counts as known from now on."""
+        by_key: dict[bytes, list[int]] = {}
+        for at, each in enumerate(file.facts):
+            by_key.setdefault(record_key(each.fact.kind, each.fact.key), []).append(at)
+        outcomes: dict[int, Outcome] = {}
+        for key, places in by_key.items():
+            versions = self._sift(
+                self._seen.setdefault(key, []), [file.facts[at] for at in places], file.is_sheet
+            )
+            outcomes.update(zip(places, versions, strict=True))
+        return [outcomes[at] for at in range(len(file.facts))]
+
+    def _sift(self, known: list[_Seen], facts: list[SentFact], is_sheet: bool) -> Iterator[Outcome]:
+        """One key's versions in one file."""
+        before, own = list(known), [_seen(each.fact, self._now_ms) for each in facts]
+        standing, winner = _standing(before), _standing(own)
+        last = {
+            each.revision: (each, sent) for each, sent in zip(own, facts, strict=True) if not each.is_stated
+        }
+        for at, (seen, sent) in enumerate(zip(own, facts, strict=True)):
+            if seen.is_stated:
+                fate: Fate = "unchanged" if seen in known else "sent"
+            elif not is_sheet and (sent_before := _continues(before, own, seen.revision)):
+                fate = "unchanged" if at < sent_before else "sent"
+            else:
+                fate = _fate(*last[seen.revision], before)
+            if fate == "held_back" and standing and winner and standing.digest == winner.digest:
+                fate = "unchanged"  # a history, with its end
+            if fate == "sent" and known[-1:] == [seen] and len(known) > len(before):
+                fate = "unchanged"
+            if fate == "sent":
+                known.append(seen)
+            yield Outcome(sent, fate, _remark(fate, seen, standing, is_sheet) if seen is winner else None)
+
+
+def _seen(fact: Fact, arrived_ms: float) -> _Seen:
+    covers: Iterable[str] = ()
+    match fact.body:
+        case ClaimFact(lines=lines):
+            covers = (each.line.part for each in lines)
+        case IssuedMemo(lines=billed):
+            covers = (each.claim for each in billed)
+        case AgreementFact(terms=terms):
+            covers = terms.covered_parts
+    at_ms = arrived_ms if fact.recorded_ms is None else fact.recorded_ms
+    return _Seen(fact.revision, at_ms, fact.recorded_ms is not None, digest_of(fact), tuple(covers))
+
+
+def _standing(versions: list[_Seen]) -> _Seen | None:
+    return max(reversed(versions), key=lambda each: (each.revision, each.at_ms), default=None)
+
+
+def _fate(last: _Seen, sent: SentFact, before: list[_Seen]) -> Fate:
+    """Of all a file's undated versions at one revision, by the last of them."""
+    peers = [each for each in before if each.revision >= last.revision]
+    if not (standing := _standing(peers)):
+        return "sent"
+    if standing.digest == last.digest:
+        return "unchanged"
+    forms = {last.digest, *([digest_of(sent.unaided)] if sent.unaided else [])} - {standing.digest}
+    return "held_back" if any(each.digest in forms for each in peers) else "sent"
+
+
+def _continues(before: list[_Seen], own: list[_Seen], revision: int) -> int:
+    """If the file is a log that has grown since it was sent, how many of its versions were. Else 0."""
+
+    def steps(versions: list[_Seen]) -> list[str]:
+        plain = (each.digest for each in versions if each.revision == revision and not each.is_stated)
+        return [digest for digest, _ in groupby(plain)]
+
+    if len(own) < 2 or not (sent := steps(before)) or steps(own)[: len(sent)] != sent:
+        return 0
+    return next((count for count in range(len(own), 0, -1) if steps(own[:count]) == sent), 0)
+
+
+def _remark(fate: Fate, seen: _Seen, standing: _Seen | None, is_sheet: bool) -> str | None:
+    if standing is None or fate == "unchanged":
+        return None
+    remedy = f"to apply it, give it revision {standing.revision + 1}, as --revision does"
+    if fate == "held_back":
+        return f"was held back, as it would go back to an earlier value; {remedy}"
+    if standing.revision > seen.revision and standing.digest != seen.digest:
+        return f"was sent, but revision {standing.revision} still stands; {remedy}"
+    kept = set(map(fold, seen.covers))
+    lost = sorted({each for each in standing.covers if fold(each) not in kept})
+    if is_sheet and kept and lost and seen[:2] >= standing[:2]:
+        named = ", ".join(lost[:_MAX_NAMED]) + (" and more" if lost[_MAX_NAMED:] else "")
+        return f"no longer has {named}; if it should, load all of its rows in one file"
+    return None
