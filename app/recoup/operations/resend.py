@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 import orjson
 
+from recoup.core.domain.facts import Fact
 from recoup.core.domain.packet import MAX_PACKET_BYTES
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Position, Submitted, Withdrawn
@@ -21,15 +22,21 @@ from recoup.core.packets.decider import packet_key
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
 from recoup.intake.events import parse
+from recoup.intake.facts import read_fact
 from recoup.intake.register import read_register_record
 from recoup.kafka.reading import read_to_end
 from recoup.kafka.topics import topic_name
 from recoup.kafka.writing import write_all
+from recoup.operations.fact_history import digest_of, facts_on_topic, record_key
 from recoup.operations.rejections import Rejection
 from recoup.operations.snapshot import stored_values
 from recoup.runtime.settings import Settings
 
-_INPUTS = ("register", "packets")  # rows first, so that no packet is decided on a row about to change
+_INPUTS = (
+    "register",
+    "packets",
+    "facts",
+)  # rows first, so that no packet is decided on a row about to change
 _BEFORE_EVERYTHING = Position(-1, -1, -1)
 
 
@@ -52,7 +59,7 @@ class Candidate:
     file: Path
     name: str | None  # of its input topic
     key: bytes | None = None
-    content: _Filing | RegisterRow | None = None
+    content: _Filing | RegisterRow | Fact | None = None
     origin: Position = _BEFORE_EVERYTHING  # if the original has expired, anything may be newer
     obstacle: Obstacle | None = None
     sent: bool = False
@@ -86,8 +93,11 @@ class Resend:
         if rows := [each for each in readable if each.name == "register"]:
             await self._check_rows(rows)
         if packets := [each for each in readable if each.name == "packets"]:
-            await self._find_origins(packets)
+            await self._find_origins("packets", packets)
             await self._check_packets(packets)
+        if facts := [each for each in readable if each.name == "facts"]:
+            await self._find_origins("facts", facts)
+            await self._check_facts(facts)
 
     async def send(self, force: bool) -> None:
         """In their first order, which need not be the order in which they were rejected."""
@@ -103,6 +113,9 @@ class Resend:
             if each.name == "register":
                 row = read_register_record(value)
                 each.key, each.content = orjson.dumps(row.key), row
+            elif each.name == "facts":
+                fact = read_fact(value)
+                each.key, each.content = record_key(fact.kind, fact.key), fact
             else:
                 event = self._parse(value, _BEFORE_EVERYTHING)
                 each.key, each.content = orjson.dumps(packet_key(event)), _filing(event)
@@ -129,15 +142,24 @@ class Resend:
                 if isinstance(each.content, RegisterRow) and record.offset > (each.rejection.offset or 0):
                     each.obstacle = _row_obstacle(each.content, row)
 
-    async def _find_origins(self, candidates: list[Candidate]) -> None:
+    async def _find_origins(self, name: str, candidates: list[Candidate]) -> None:
         sought = {(each.rejection.partition, each.rejection.offset): each for each in candidates}
         partitions = {partition for partition, _ in sought if partition is not None}
-        async with aclosing(read_to_end(self._settings, "packets", partitions)) as records:
+        async with aclosing(read_to_end(self._settings, name, partitions)) as records:
             async for record in records:
                 if each := sought.pop((record.partition, record.offset), None):
                     each.origin = Position(record.timestamp, record.partition, record.offset)
                 if not sought:
                     return
+
+    async def _check_facts(self, candidates: list[Candidate]) -> None:
+        by_key = _by_key(candidates)
+        since: dict[bytes, dict[Position, Fact]] = defaultdict(dict)
+        async for fact, position in facts_on_topic(self._settings, by_key.__contains__):
+            since[record_key(fact.kind, fact.key)][position] = fact
+        for key, facts in since.items():
+            for each in by_key[key]:
+                each.obstacle = _fact_obstacle(each, [facts[at] for at in sorted(facts) if at > each.origin])
 
     async def _check_packets(self, candidates: list[Candidate]) -> None:
         """The table has what has expired from the topic, and the topic what is yet to be decided."""
@@ -187,6 +209,20 @@ def _row_obstacle(resent: RegisterRow, newer: RegisterRow) -> Obstacle:
     return Obstacle(
         "overtaken", f"its row has since been {f'set to {newer.register}' if newer.register else 'deleted'}"
     )
+
+
+def _fact_obstacle(each: Candidate, newer: list[Fact]) -> Obstacle | None:
+    """One that states when it was recorded takes the same place whenever it is sent."""
+    resent = each.content
+    assert isinstance(resent, Fact)
+    peers = [fact for fact in newer if fact.revision == resent.revision]
+    if any(digest_of(fact) == digest_of(resent) and fact.recorded_ms == resent.recorded_ms for fact in peers):
+        return Obstacle("already_sent", "the same fact has been sent since")
+    if peers and resent.recorded_ms is None:
+        return Obstacle(
+            "overtaken", f"a {resent.kind} at the same revision, which it would replace, is newer"
+        )
+    return None
 
 
 def _packet_obstacle(each: Candidate, filings: dict[Position, _Filing]) -> Obstacle | None:

@@ -19,7 +19,7 @@ from recoup.intake.tables.facts import FactReader
 from recoup.intake.tables.faults import Faults, where
 from recoup.intake.tables.layouts import AGREEMENTS
 from recoup.intake.tables.reader import checked_claims
-from recoup.intake.tables.reversals import names_of
+from recoup.intake.tables.reversals import MARKED_IDS
 from recoup.intake.tables.spare import spare_columns
 from recoup.intake.tables.table import Record, Table
 from recoup.intake.tables.unread import phrases
@@ -138,8 +138,10 @@ def _claim(own: list[_Row]) -> Draft:
 def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]]) -> Draft:
     """With a rebill beside it, the rebill replaces the charge, and nothing is left to reverse."""
     line, currency, background = row.line, row.claim.own_currency, rows.background
-    names = list(names_of(row.claim))
-    name = next((each for each in names if each in charges or background.lines_of(each)), names[0])
+    marked = (found[1] for pattern in MARKED_IDS if (found := pattern.fullmatch(fold(line.claim))))
+    names = [row.claim.original_claim] if row.claim.original_claim else [line.claim, *marked]
+    claim = next((each for each in names if fold(each) in charges or background.lines_of(each)), names[0])
+    name = fold(claim)
     if currency == NO_CURRENCY and background.has_learnt and not re.search("[.,][0-9]{2}", line.place.quote):
         raise no_currency("load the agreement first")
     if others := background.claim_currencies(name, line.part) - {currency, NO_CURRENCY}:
@@ -162,9 +164,6 @@ def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]]) -> Draft:
         return Draft("reversal", {"reference": reference, "deleted": True}, row.record)
     for phrase in phrases(row.claim.unread):
         rows.notify(f"{where(row.record.place)}: the reversal is of its costs alone, without {phrase}")
-    claim = next(
-        (each for each in (row.claim.original_claim, line.claim) if each and fold(each) == name), name
-    )
     members = {"reference": reference, "claim": claim, "part": line.part, "cents": -row.paid_cents}
     return Draft("reversal", members, row.record)
 

@@ -69,11 +69,13 @@ def tables_in(
         except NoHeader as refusal:
             if options.sheets or any(is_entry(row.cells) for row in head):
                 raise
-            passed_over.append((sheet.name, refusal))
+            passed_over.append((sheet.name or "", head, refusal))
     if not tables:
-        raise passed_over[0][1] if passed_over else Refusal("empty", "the file has no sheet of facts")
-    for sheet_name, _ in passed_over:
-        notify(f"{name}: sheet {shown(sheet_name or '')} has no header of facts, and was not read")
+        raise passed_over[0][2] if passed_over else Refusal("empty", "the file has no sheet of facts")
+    for sheet_name, head, _ in passed_over:
+        for table in tables.values():
+            table.other_sheets[sheet_name] = head
+        notify(f"{name}: sheet {shown(sheet_name)} has no header of facts, and was not read")
     return tables
 
 

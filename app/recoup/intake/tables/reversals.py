@@ -10,7 +10,7 @@ from recoup.intake.tables.ids import bare_id, ids_in
 from recoup.intake.tables.unread import Unread
 
 _MARK = r"reversal|rev|rv|storno|st|credit|cr|cn|cm|adj|void|can|r|c|x|s"
-_MARKED_IDS = (
+MARKED_IDS = (
     re.compile(rf"(.*[0-9])[\W_]*(?:{_MARK})[\W_]*[0-9]?"),
     re.compile(rf"(.+?)[\W_]+(?:{_MARK})[\W_]*[0-9]?"),
     re.compile(rf"(?:reversal of|{_MARK})[\W_]*(.+)"),
@@ -41,12 +41,12 @@ class _Charges:
 
     def named_by(self, reversal: Claim) -> Claim | None:
         """The one with its id, or the id that it names or is made from. Of several, the likeliest."""
-        keys = (key for name in names_of(reversal) for key in _keys(reversal, name, -1))
+        keys = (key for name in _names(reversal) for key in _keys(reversal, name, -1))
         return next((self._found[key] for key in keys if key in self._found), None)
 
     def mirrored_by(self, reversal: Claim) -> Claim | None:
         """One with the opposite amounts, or with its id and part if its supplier may be misspelt."""
-        names = () if reversal.supplier.is_known else names_of(reversal)
+        names = () if reversal.supplier.is_known else _names(reversal)
         keys = [_likeness(reversal, -1), *((name, fold(reversal.line.part)) for name in names)]
         return next((self._alike[key] for key in keys if key in self._alike), None)
 
@@ -143,12 +143,12 @@ def _standing(claim: Claim) -> Hashable:
     return claim.home, claim.cover, code, claim.marks.status, claim.marks.claim_type, in_time or id(claim)
 
 
-def names_of(reversal: Claim) -> Iterator[str]:
+def _names(reversal: Claim) -> Iterator[str]:
     own = fold(reversal.line.claim)
     if reversal.original_claim:
         yield bare_id(reversal.original_claim)
     yield bare_id(own)
-    yield from (bare_id(found[1]) for pattern in _MARKED_IDS if (found := pattern.fullmatch(own)))
+    yield from (bare_id(found[1]) for pattern in MARKED_IDS if (found := pattern.fullmatch(own)))
     yield from ids_in(reversal.line.finding)
     # In another column, a bare number is as likely a mileage.
     yield from (name for name in ids_in(reversal.line.place.quote) if not name[0].isdigit())
