@@ -65,8 +65,9 @@ def assert_as_expected(printed, expected, but=()):
     found = {(each["supplier"], each["currency"]): each for each in map(json.loads, printed.splitlines())}
     for due in expected:
         statement = found[due["supplier"], due["currency"]]
-        rows = {each["claim"]: each for each in statement["lines"]}
-        assert [each for each in due["lines"] if not each.items() <= rows.pop(each["claim"]).items()] == []
+        rows = {(each["claim"], each["part"]): each for each in statement["lines"]}
+        for each in due["lines"]:
+            assert each.items() <= rows.pop((each["claim"], each["part"])).items(), each
         assert not rows
         names = due.keys() - {"lines", *but}
         assert {name: statement[name] for name in names} == {name: due[name] for name in names}

@@ -167,7 +167,7 @@ def _remark(fate: Fate, seen: _Seen, standing: _Seen | None, is_sheet: bool) -> 
         return f"was sent, but revision {standing.revision} still stands; {remedy}"
     kept = set(map(fold, seen.covers))
     lost = sorted({each for each in standing.covers if fold(each) not in kept})
-    if is_sheet and kept and lost and seen[:2] >= standing[:2]:
+    if is_sheet and kept and lost and seen.revision == standing.revision and seen.at_ms >= standing.at_ms:
         named = ", ".join(lost[:_MAX_NAMED]) + (" and more" if lost[_MAX_NAMED:] else "")
         return f"no longer has {named}; if it should, load all of its rows in one file"
     return None
