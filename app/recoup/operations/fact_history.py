@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 import orjson
 
 from recoup.core.accounts.history import version_of
-from recoup.core.domain.facts import AgreementFact, ClaimFact, Fact, IssuedMemo
+from recoup.core.accounts.joining import paid_cents
+from recoup.core.domain.facts import AgreementFact, ClaimFact, Fact, IssuedMemo, Reversal
 from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Position
@@ -31,6 +32,7 @@ class _Seen(NamedTuple):
     is_stated: bool
     digest: str
     covers: tuple[str, ...]  # the parts or claims that it lists
+    cents: int  # that a claim cost, or a reversal takes back
 
 
 class Outcome(NamedTuple):
@@ -68,16 +70,22 @@ class History:
 
     def __init__(self) -> None:
         self._seen: dict[bytes, list[_Seen]] = {}
+        self._reversals: dict[str, set[bytes]] = {}  # the keys of each claim's
         self._now_ms = time.time() * 1000
 
     async def read(self, settings: Settings, facts: Iterable[Fact]) -> None:
         """Keeps only what the topic has under these facts' keys."""
         wanted = {record_key(each.kind, each.key) for each in facts}
         arrivals: dict[bytes, list[tuple[Position, _Seen]]] = {}
-        async for fact, position in facts_on_topic(settings, wanted.__contains__):
-            arrivals.setdefault(record_key(fact.kind, fact.key), []).append(
-                (position, _seen(fact, position[0]))
-            )
+        async for fact, position in facts_on_topic(
+            settings, lambda key: key in wanted or key.startswith(b"reversal:")
+        ):
+            key, seen = record_key(fact.kind, fact.key), _seen(fact, position[0])
+            if isinstance(fact.body, Reversal) and record_key("claim", [fold(fact.body.claim)]) in wanted:
+                self._reversals.setdefault(fold(fact.body.claim), set()).add(key)
+                wanted.add(key)
+            if key in wanted:
+                arrivals.setdefault(key, []).append((position, seen))
             self._now_ms = max(self._now_ms, position[0])
         self._seen = {key: [seen for _, seen in sorted(each)] for key, each in arrivals.items()}
 
@@ -85,14 +93,32 @@ class History:
         """In the file's order. What is to be sent counts as known from now on."""
         by_key: dict[bytes, list[int]] = {}
         for at, each in enumerate(file.facts):
-            by_key.setdefault(record_key(each.fact.kind, each.fact.key), []).append(at)
+            by_key.setdefault(key := record_key(each.fact.kind, each.fact.key), []).append(at)
+            if isinstance(each.fact.body, Reversal):
+                self._reversals.setdefault(fold(each.fact.body.claim), set()).add(key)
         outcomes: dict[int, Outcome] = {}
         for key, places in by_key.items():
             versions = self._sift(
                 self._seen.setdefault(key, []), [file.facts[at] for at in places], file.is_sheet
             )
             outcomes.update(zip(places, versions, strict=True))
-        return [outcomes[at] for at in range(len(file.facts))]
+        return [self._with_rebill_named(outcomes[at]) for at in range(len(file.facts))]
+
+    def _with_rebill_named(self, outcome: Outcome) -> Outcome:
+        """Only a person knows whether a new amount corrects a reversed charge, or charges it anew."""
+        fact = outcome.sent.fact
+        if (
+            outcome.fate != "sent"
+            or not isinstance(fact.body, ClaimFact)
+            or fact.key[0] not in self._reversals
+        ):
+            return outcome
+        *earlier, latest = (each.cents for each in self._seen[record_key(fact.kind, fact.key)])
+        reversals = (_standing(self._seen.get(key, [])) for key in self._reversals[fact.key[0]])
+        if not any(each and each.cents in set(earlier) - {0, latest} for each in reversals):
+            return outcome
+        remark = "has a new amount, and the reversal of its old one still stands; if it is a rebill, "
+        return outcome._replace(remark=f"{remark}load the negative row and this one in one file")
 
     def _sift(self, known: list[_Seen], facts: list[SentFact], is_sheet: bool) -> Iterator[Outcome]:
         """One key's versions in one file."""
@@ -119,15 +145,19 @@ class History:
 
 def _seen(fact: Fact, arrived_ms: float) -> _Seen:
     covers: Iterable[str] = ()
+    cents = 0
     match fact.body:
         case ClaimFact(lines=lines):
             covers = (each.line.part for each in lines)
+            cents = sum(paid_cents(each.line) for each in lines)
+        case Reversal(cents=int(cents)):
+            pass
         case IssuedMemo(lines=billed):
             covers = (each.claim for each in billed)
         case AgreementFact(terms=terms):
             covers = terms.covered_parts
     at_ms = arrived_ms if fact.recorded_ms is None else fact.recorded_ms
-    return _Seen(fact.revision, at_ms, fact.recorded_ms is not None, digest_of(fact), tuple(covers))
+    return _Seen(fact.revision, at_ms, fact.recorded_ms is not None, digest_of(fact), tuple(covers), cents)
 
 
 def _standing(versions: list[_Seen]) -> _Seen | None:

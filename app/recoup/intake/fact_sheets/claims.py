@@ -11,7 +11,7 @@ from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.core.rules.policy import Policy
-from recoup.intake.fact_sheets.rows import Draft, Rows, in_units, no_currency
+from recoup.intake.fact_sheets.rows import Draft, Rows, check_not_struck, in_units, no_currency
 from recoup.intake.facts import NO_CURRENCY
 from recoup.intake.tables.agreements import Agreements
 from recoup.intake.tables.claims import Claim
@@ -138,6 +138,7 @@ def _claim(own: list[_Row]) -> Draft:
 def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]]) -> Draft:
     """With a rebill beside it, the rebill replaces the charge, and nothing is left to reverse."""
     line, currency, background = row.line, row.claim.own_currency, rows.background
+    check_not_struck(row.record)
     marked = (found[1] for pattern in MARKED_IDS if (found := pattern.fullmatch(fold(line.claim))))
     names = [row.claim.original_claim] if row.claim.original_claim else [line.claim, *marked]
     claim = next((each for each in names if fold(each) in charges or background.lines_of(each)), names[0])

@@ -10,14 +10,15 @@ from recoup.core.domain.facts import FACTS
 from recoup.core.domain.kinds import Declared, Kind, declared, published
 from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal
-from recoup.intake.fact_sheets.rows import Draft, Rows, in_units, no_currency
+from recoup.intake.fact_sheets.rows import Draft, Rows, check_not_struck, in_units, no_currency
 from recoup.intake.tables.extras import Extras
 from recoup.intake.tables.grid import Number
+from recoup.intake.tables.spare import spare_columns
 from recoup.intake.tables.table import Record
 from recoup.intake.tables.totals import Summand, check_totals
 from recoup.intake.tables.unread import phrases
 from recoup.intake.tables.values import RowStyle, check_currency, name_of, optional_name_of, text_of
-from recoup.intake.values.amounts import Cents
+from recoup.intake.values.amounts import Cents, parse_amount
 from recoup.intake.values.dates import check_event_date, is_no_date
 from recoup.intake.values.fields import shown
 from recoup.intake.values.options import option_of
@@ -41,6 +42,7 @@ def entry_drafts(rows: Rows) -> Iterator[Draft]:
     # A row with no amount and no digit in its id looks like a note.
     short = [note.record for note in table.notes if sum(map(bool, note.record.cells.values())) > 1]
     table.notes = [note for note in table.notes if note.record not in short]
+    _check_no_amount_is_missed(rows)
     extras = Extras(table)
     read = [table.faults.attempt(each.place, _entry, rows, each, extras) for each in (*table.records, *short)]
     table.faults.raise_any()
@@ -58,12 +60,26 @@ def entry_drafts(rows: Rows) -> Iterator[Draft]:
             yield Draft(rows.kind, members | ({"accepted_cents": amount.cents} if amount else {}), record)
 
 
+def _check_no_amount_is_missed(rows: Rows) -> None:
+    """A reversal with no amount takes back the whole claim."""
+    for header in (
+        each for each in rows.table.headers if rows.kind == "reversal" and "amount" not in each.columns
+    ):
+        for column in spare_columns(rows.table, header):
+            if column.kind == "unknown" and all(map(parse_amount, column.values)):
+                cause = f"the column {shown(column.heading)} may hold amounts"
+                raise Refusal(
+                    "missing_field", f"{cause}; give --map reversal.amount=COLUMN, or --ignore-column"
+                )
+
+
 def _entry(rows: Rows, record: Record, extras: Extras) -> _Entry:
     if rows.kind == "issued" and not (record.cells["number"] and record.cells["date"]):
         cause = (
             "the memo's number or date is blank; fill in those that it was raised under in your own system"
         )
         raise Refusal("missing_field", cause)
+    check_not_struck(record)
     fields = (each for each in declared(FACTS[rows.kind].shape) if each.key != "currency")
     members = {each.key: _member(rows, record, each) for each in fields if not each.key.endswith("cents")}
     if rows.kind == "issued":

@@ -114,6 +114,12 @@ def in_units(cents: int, currency: str) -> Decimal:
     return Decimal(cents).scaleb(-decimals(currency))
 
 
+def check_not_struck(record: Record) -> None:
+    """For the kinds that cannot carry a question."""
+    if record.struck:
+        raise Refusal("invalid_fact", "it is struck through, so it may not count; remove the row or the line")
+
+
 def no_currency(remedy: str) -> Refusal:
     cause = f"nothing gives the currency; add a currency column, give --currency, or {remedy}"
     return Refusal("missing_field", cause)

@@ -109,7 +109,8 @@ def _guesses(name: str, sheet: Sheet, head: list[Row], matchers: Mapping[FactKin
                 re.search(called, words, re.IGNORECASE) is not None,
                 -len(set(usual) - named) - len(set(spare) & named),
             )
-            guesses.append(_Guess(fit, kind, found, named))
+            if fit.fields > 1 or fit.is_called_so or len(matchers) == 1:  # one word is no header
+                guesses.append(_Guess(fit, kind, found, named))
     return sorted(guesses, key=lambda guess: guess.fit, reverse=True)
 
 
