@@ -142,6 +142,7 @@ class FactReader:
             "recorded": recorded,
         }
         stated = {name: value for name, value in draft.members.items() if value is not None}
-        return orjson.dumps(
+        data = orjson.dumps(
             {"kind": draft.kind} | stated | {name: value for name, value in order.items() if value}
         )
+        return bytes(memoryview(data))  # orjson over-allocates
