@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from recoup.core.accounts.books import Books, Memo, Sums, no_sums
@@ -56,7 +57,7 @@ def claim_billings(folder: Folder, contents: Contents, books: Books) -> Billings
         tied = books.standing(Folder(folder.supplier, "credit", reference))
         credit = body_of(tied[0]) if len(tied) == 1 else None
         if credit and not credit.number and fold(credit.claim or "") == folder.name:
-            _credit(billings, tied[0], credit, min(charges, key=_when, default=None))
+            _credit(billings, tied[0], credit, min(charges, key=when_issued, default=None))
     return billings
 
 
@@ -89,7 +90,7 @@ def _add_entries(billings: Billings, folder: Folder, contents: Contents, books: 
             for claim, part, cents in by_version.get(memo.version["digest"], ()):
                 entry = entries.setdefault((number, fold(part)), Entry(versions[0], claim, part))
                 entry.cents += 0 if at else cents  # the first of those in conflict is the one shown
-    for (_, part), entry in sorted(entries.items(), key=lambda each: (_when(each[1].memo), each[0])):
+    for (_, part), entry in sorted(entries.items(), key=lambda each: (when_issued(each[1].memo), each[0])):
         billings.parts[part].append(entry)
 
 
@@ -158,5 +159,7 @@ def _credit(billings: Billings, version: Version, credit: CreditFact, memo: Memo
     )
 
 
-def _when(memo: Memo) -> tuple[object, ...]:
-    return memo.fact.date, fold(memo.fact.number)
+def when_issued(memo: Memo) -> tuple[date, int, str]:
+    """On one day, DM-9 comes before DM-10."""
+    number = fold(memo.fact.number)
+    return memo.fact.date, len(number), number

@@ -7,7 +7,7 @@ from typing import Any
 from recoup.core.accounts.events import Folder
 from recoup.core.accounts.folders import remark, waiting_for_claim
 from recoup.core.accounts.history import MAX_KEYS, AsOf, FactKey, Version, body_of, stamp_of, standing
-from recoup.core.domain.facts import ClaimFact
+from recoup.core.domain.facts import ClaimFact, FactKind
 from recoup.core.domain.messages import Question
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import ClaimLine
@@ -23,7 +23,7 @@ class Joined:
     rows: list[ClaimLine] = field(default_factory=list)
     facts: list[Version] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    doubted: bool = False  # facts conflict, so not even an exclusion is sure
+    doubted: set[FactKind] = field(default_factory=set)  # the kinds whose facts conflict
     reversed_cents: int = 0
     unread_terms: list[str] = field(default_factory=list)
 
@@ -36,7 +36,8 @@ class Joined:
     def rest_on(self, tied: list[Version], in_conflict: bool = False) -> None:
         self.facts += [version for version in tied if version not in self.facts]
         if in_conflict or len(tied) > 1:
-            self.doubted, stamp = True, stamp_of(tied[0])
+            stamp = stamp_of(tied[0])
+            self.doubted.add(stamp["kind"])
             self.ask(
                 "conflicting_facts",
                 f"two {stamp['kind']} facts differ, and both are revision {stamp['revision']} recorded "
@@ -70,7 +71,7 @@ def join(folder: Folder, versions: list[Version], as_of: AsOf) -> Claim:
         for tied, body in _about(stands, folder.name):
             _add_finding_or_reversal(claim, tied, body, every_line, stands)
     for joined in claim.parts.values() if len(stands) >= MAX_KEYS else ():
-        joined.doubted = True
+        joined.doubted.add("claim")
         joined.ask("conflicting_facts", f"{MAX_KEYS:,} or more facts name this claim. Check their claim ids.")
     return claim
 

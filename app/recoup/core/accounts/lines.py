@@ -11,6 +11,7 @@ from recoup.core.accounts.events import Folder
 from recoup.core.accounts.history import Version, stamp_of
 from recoup.core.accounts.joining import Claim, Joined
 from recoup.core.accounts.valuing import Valued
+from recoup.core.domain.facts import FactKind
 from recoup.core.domain.messages import DecisionLine, Question
 from recoup.core.domain.packet import ClaimLine, Packet
 from recoup.core.domain.place import Place
@@ -25,6 +26,17 @@ _FIELDS: dict[str, Literal["draft_cents", "held_cents", "pending_cents"]] = {
     "draft": "draft_cents",
     "held": "held_cents",
     "pending": "pending_cents",
+}
+# Besides the claim itself, the facts that each way of being excluded rests on.
+_RESTS_ON: dict[str, tuple[FactKind, ...]] = {
+    "deleted": (),
+    "moved": (),
+    "reversed": ("reversal",),
+    "notice_time_barred": ("agreement", "notice"),
+    **dict.fromkeys(("outside_agreement", "beyond_warranty", "ineligible_claim"), ("agreement",)),
+    **dict.fromkeys(
+        ("no_fault_found", "customer_induced", "install_error", "not_analysed"), ("agreement", "teardown")
+    ),
 }
 
 
@@ -51,10 +63,12 @@ def account_line(
         line["gone"] = claim.gone
     else:
         _ask(line, "missing_fact", "it was billed, but the claim is not known. Load the claim.")
+    if entries and not books.contracts(folder.supplier):
+        line["gone"], line["exclusions"] = None, []
+        _ask(line, "missing_fact", "it was billed, but the supplier has no agreement. Load the agreement.")
     line["open_questions"] += joined.questions
     _set_billed(line, entries)
-    is_excluded = line["gone"] or any(name not in _STILL_OWED for name in line["exclusions"])
-    if is_excluded and not joined.doubted:
+    if _is_excluded(line, joined.doubted):
         line["status"], line["worth_cents"], line["open_questions"] = "excluded", 0, []
     elif line["open_questions"] or "rolled_up_line" in line["exclusions"]:
         line["status"], line["worth_cents"] = "pending", None
@@ -67,6 +81,12 @@ def account_line(
 def vanished_line(gone: Gone, supplier: str, claim: str, part: str, currency: str) -> AccountLine:
     """The last version of one that was never billed, and is on no statement now."""
     return _blank(_bare(supplier, claim, part), currency, None, []) | {"status": "excluded", "gone": gone}
+
+
+def _is_excluded(line: AccountLine, doubted: set[FactKind]) -> bool:
+    """For some reason that holds whichever of any conflicting facts is right."""
+    reasons = [name for name in (line["gone"], *line["exclusions"]) if name and name not in _STILL_OWED]
+    return any(doubted.isdisjoint(("claim", "issued", *_RESTS_ON[name])) for name in reasons)
 
 
 def _bare(supplier: str, claim: str, part: str) -> Joined:
@@ -129,9 +149,6 @@ def _judge(line: AccountLine, valued: Valued, folder: Folder, part: str, books: 
     ]
     counts = [names for names in each_rows if names <= set(_STILL_OWED)]
     line["exclusions"] = sorted(set().union(*counts or each_rows), key=EXCLUSION_ORDER.index)
-    if is_billed and not books.contracts(folder.supplier):
-        line["exclusions"] = [name for name in line["exclusions"] if name != "outside_agreement"]
-        _ask(line, "missing_fact", "it was billed, but the supplier has no agreement. Load the agreement.")
     if any(working.is_reversal and working.counted for working, _ in rows):
         _ask(line, "unmatched_reversal", "it gives money back, but the claim has no charge to take it from.")
     if not is_billed and (packet := books.counting_packet(folder.supplier, (folder.name, part))):
@@ -150,7 +167,10 @@ def _exclusions(
         line["open_questions"].append(
             _for_account(questions.unsettled("uncoded_finding", working, None, None))
         )
-    if "not_notified" in working.unsettled:
+    # The rules ask nothing of a rolled-up line, but its window runs all the same.
+    if "not_notified" in working.unsettled or (
+        working.exclusions == ["rolled_up_line"] and not working.line.notified_date
+    ):
         deadline = line["notice_deadline"] = shown["notice_deadline"]
         line["open_questions"] = [each for each in line["open_questions"] if each["reason"] != "not_notified"]
         if line["billings"]:

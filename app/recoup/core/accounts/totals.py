@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from recoup.core.accounts.billing import when_issued
 from recoup.core.accounts.books import Books, Group, Memo
 from recoup.core.accounts.folders import Folders
 from recoup.core.domain.statements import MemoBalance, Totals
@@ -21,7 +22,7 @@ def memos_of(supplier: str, books: Books) -> dict[str, Memo]:
         for number in (account["memos"] if account else ())
         for memo in books.memo(supplier, number)[:1]
     }
-    return dict(sorted(found.items(), key=lambda each: (each[1].fact.date, each[0])))
+    return dict(sorted(found.items(), key=lambda each: when_issued(each[1])))
 
 
 def name_of(supplier: str, folders: Folders) -> str:

@@ -88,7 +88,7 @@ def _contract_for(joined: Joined, contracts: list[Contract], latest: date) -> Co
     for each in found:
         joined.rest_on([each.version], each.in_conflict)
     if len(references := sorted({each.fact.reference for each in found})) > 1:
-        joined.doubted = True
+        joined.doubted.add("agreement")
         both = f"{' and '.join(references[:5])} both cover part {row.part} on {row.repair_date}"
         joined.ask("two_agreements", f"{both}. End one before the other starts.")
     joined.unread_terms += found[0].fact.unread_terms
@@ -107,7 +107,8 @@ def _value_together(
     proposals = _proposals(packet, figure.workings, contents, valuation)
     accepted = screen(proposals, packet.lines, books.policy.confidence_floor).accepted
     evidence = weigh(packet, figure, accepted, {}, books.policy.trust_model_exclusions)
-    for valued, working, line in zip(owners, figure.workings, evidence.lines, strict=True):
+    for working, line in zip(figure.workings, evidence.lines, strict=True):
+        valued = owners[(working.charge or working).index]  # a core credit may name another part
         valued.workings.append(working)
         valued.lines.append(line)
         valued.questions += [
@@ -119,7 +120,7 @@ def _value_together(
         if valued.contract and valued.contract.fact.terms.technical_factor:
             sample = sample_group(valued.contract, shares.quarter_of(working.line.repair_date))
             valuation.watches.add(("priced by", folder.supplier, *sample))
-            if (fault := shares.sampled_as(working)) and not valued.joined.doubted:
+            if (fault := shares.sampled_as(working)) and valued.joined.doubted <= {"notice", "rate"}:
                 valuation.sums[sample][fault] += 1
 
 
