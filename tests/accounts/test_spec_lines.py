@@ -131,7 +131,10 @@ def test_a_claim_on_two_parts(more, expected):
 
 def test_a_claim_on_two_suppliers_goes_to_both():
     shared = claim(lines=[{}, {"supplier": OTHER, "part": OTHER_PART}])
-    assert briefs(agreement(), agreement(supplier=OTHER, share_pct=10), shared) == [NEW, ("counted", 4000, 4000)]
+    assert briefs(agreement(), agreement(supplier=OTHER, share_pct=10), shared) == [
+        NEW,
+        ("counted", 4000, 4000),
+    ]
 
 
 def test_parts_use_up_a_cap_by_part_number():
@@ -203,7 +206,11 @@ def test_what_is_not_known_takes_no_billing_back(facts):
 
 @pytest.mark.parametrize(
     ("cause", "reason"),
-    [(teardown("NTF"), "no_fault_found"), (reversal(), "reversed"), (notice("2026-07-14"), "notice_time_barred")],
+    [
+        (teardown("NTF"), "no_fault_found"),
+        (reversal(), "reversed"),
+        (notice("2026-07-14"), "notice_time_barred"),
+    ],
 )
 def test_a_recorded_fact_takes_billing_back_with_no_notice_in_time(cause, reason):
     assert briefs(agreement(), UNNOTIFIED, issued(), cause) == [("excluded", 0, -24000, reason)]
@@ -265,7 +272,9 @@ def test_a_moved_factor_is_one_adjustment_for_each_quarter_and_memo():
     memos = memo("DM-1", "2026-06-05", 40000, ("CLM-2", 40000)), memo("DM-2", "2026-06-06", ("CLM-3", 40000))
     found = statement(FACTORED, *claims, *memos, claim("CLM-4", finding="NTF"))
     moved = "the technical factor for 2026Q2 moved"  # from 3/3 to 3/4
-    assert [(each["number"], each["cause"], each["cents"], each["lines"]) for each in found["adjustments"]] == [
+    assert [
+        (each["number"], each["cause"], each["cents"], each["lines"]) for each in found["adjustments"]
+    ] == [
         ("DM-1", moved, -20000, 2),
         ("DM-2", moved, -10000, 1),
     ]
@@ -277,7 +286,10 @@ def test_a_moved_factor_is_one_adjustment_for_each_quarter_and_memo():
     [
         ([], ("counted", 20000, 20000)),
         ([claim("CLM-2", finding="NTF", claim_type="recall")], ("counted", 20000, 20000)),
-        ([notice(day, claim="CLM-2", **DAY) for day in ("2026-06-01", "2026-06-02")], ("counted", 20000, 20000)),
+        (
+            [notice(day, claim="CLM-2", **DAY) for day in ("2026-06-01", "2026-06-02")],
+            ("counted", 20000, 20000),
+        ),
         ([reversal(claim="CLM-2")], pending("sample_too_small")),
         ([claim("CLM-2", finding="NTF", repair_date="2026-03-31")], pending("sample_too_small")),
     ],

@@ -23,7 +23,9 @@ def balances(*facts):
     """Each memo's open and disputed amounts, then what is unapplied."""
     found = statement(*facts)
     assert sum(found["ageing_cents"]) == found["open_cents"] - found["disputed_cents"]
-    return *((each["open_cents"], each["disputed_cents"]) for each in found["memos"]), found["unapplied_cents"]
+    return *((each["open_cents"], each["disputed_cents"]) for each in found["memos"]), found[
+        "unapplied_cents"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def statements(*arguments):
     return [json.loads(each) for each in result.stdout.splitlines()]
 
 
-@pytest.mark.parametrize("as_of", ["2026-04-30", "2026-09-30"])
+@pytest.mark.parametrize("as_of", ["2026-04-30", "2026-12-01"])
 def test_the_shared_half_year_shuffled_and_partly_repeated(as_of, tmp_path):
     facts = FACTS.read_text().splitlines(keepends=True)
     facts += facts[::7]
@@ -74,7 +74,9 @@ def test_a_narrow_terminal_cuts_no_amount(monkeypatch, capsys):
 
     monkeypatch.setattr(views, "console", lambda: Console(width=40))
     statement_text.show_statement(report(issued(123456789)).statements[0])
-    assert re.search(r"DM-1 +2026-06-05 +2026-07-05 +\$1,234,567.89 .* \$1,234,567.89", capsys.readouterr().out)
+    assert re.search(
+        r"DM-1 +2026-06-05 +2026-07-05 +\$1,234,567.89 .* \$1,234,567.89", capsys.readouterr().out
+    )
 
 
 def test_a_claims_workings(tmp_path, active):
@@ -119,7 +121,7 @@ def test_one_bad_fact_gives_no_statement(tmp_path):
 def test_every_section_adds_up_to_the_statements_own_total():
     totals = {"New charges": "new", "Adjustments": "adjustment", "Pending": "pending"}
     totals |= {"Held by the register": "held", "Unapplied credits": "unapplied", "Issued memos": "disputed"}
-    found = statements(*APRIL) + statements(FACTS, "--as-of", "2026-09-30")
+    found = statements(*APRIL) + statements(FACTS, "--as-of", "2026-12-01")
     seen = Counter()
     for each in found:
         for section in sections_of(each):
@@ -162,10 +164,9 @@ def _fill_in(path):
 
 @pytest.mark.parametrize("name", ["statement.xlsx", "statement.csv"])
 def test_an_export_that_is_filled_in_and_loaded_bills_what_was_drafted(name, tmp_path):
-    odd = [claim(each, supplier="Corvin Seals", part="C100") for each in ("007", "-5", "=A1")]
-    days = {"repair_date": "2026-02-01", "paid_date": "2026-02-02", "notified_date": "2026-02-03"}
-    model = json.loads(next(each for each in FACTS.read_text().splitlines() if '"W26000000"' in each))
-    more = saved(tmp_path / "more.jsonl", *(model | each | days for each in odd))
+    early = {"supplier": "Corvin Seals", "part": "X1", "repair_date": "2026-02-01", "notified_date": "2026-02-03"}
+    terms = agreement(supplier="Corvin Seals", covered_parts=["X1"])
+    more = saved(tmp_path / "more.jsonl", terms, *(claim(each, **early) for each in ("007", "-5", "=A1")))
     before = statements(more, *APRIL, "--export", path := tmp_path / name)
     assert all(each["draft_cents"] for each in before)
     assert any(line["draft_cents"] for each in before for line in each["lines"] if line["claim"] == "=A1")

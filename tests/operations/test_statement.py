@@ -32,12 +32,18 @@ def test_the_shared_half_year_straight_after_it_is_sent_with_a_worker_killed(str
     first.kill()
     stream.send("facts", *facts[500:])
     stream.worker(wait=False)
-    for as_of in ("2026-04-30", "2026-09-30"):
+    for as_of in ("2026-04-30", "2026-12-01"):
         result = stream.run("statement", "--json", "--as-of", as_of)
         assert result.returncode == 0, result.stderr
         assert_as_expected(result.stdout, as_of)
     offline = stream.run(
-        "statement", SHARED / "facts.jsonl", "--register", SHARED / "register.jsonl", "--json", "--as-of", as_of
+        "statement",
+        SHARED / "facts.jsonl",
+        "--register",
+        SHARED / "register.jsonl",
+        "--json",
+        "--as-of",
+        as_of,
     )
     assert result.stdout == offline.stdout
     one = stream.run("statement", "--json", "--as-of", as_of, "--supplier", "brenner  PUMPEN")

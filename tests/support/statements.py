@@ -75,7 +75,9 @@ def credit(cents, **more):
 
 
 def write_off(cents, number="DM-1"):
-    return fact("write_off", supplier=SUPPLIER, reference="WO-1", number=number, cents=cents, date="2026-06-25")
+    return fact(
+        "write_off", supplier=SUPPLIER, reference="WO-1", number=number, cents=cents, date="2026-06-25"
+    )
 
 
 def saved(path, *facts):

@@ -4,6 +4,8 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
+from itertools import chain, islice
+from textwrap import wrap
 from typing import IO, Any, NamedTuple
 
 from xlsxwriter import Workbook
@@ -33,6 +35,8 @@ _WIDTHS = {
     "Held by the register": 21,
 }
 _WRAPPED = ("Share", "Cause", "Why", "Fact", "Warning", "Workings")
+_LINE_POINTS = 15
+_MOST_WRAPPED = 1_000  # characters; a row is at most 409 points high
 
 
 class Sheet(NamedTuple):
@@ -66,7 +70,7 @@ class _Styles:
         self.blank = book.add_format(common) if common else None
         self.text = book.add_format({"num_format": "@", "quote_prefix": True, **common})
         self.prose = book.add_format({"quote_prefix": True, "text_wrap": True, **common})
-        self.date = book.add_format({"num_format": "yyyy-mm-dd", **common})
+        self.date = book.add_format({"num_format": "yyyy-mm-dd", "align": "left", **common})
         self.numbers = {
             -places: book.add_format({"num_format": f"#,##0.{'0' * places}".rstrip("."), **common})
             for places in range(_EXACT_DIGITS + 1)
@@ -76,25 +80,30 @@ class _Styles:
 class _Sheets:
     def __init__(self, book: Any) -> None:
         self._book = book
-        self._heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E7ECF2"})
+        heading = {"bold": True, "bottom": 1, "bg_color": "#E7ECF2"}
+        self._headings = book.add_format(heading), book.add_format(heading | {"align": "right"})
         self._title = book.add_format({"bold": True, "font_size": 14})
         self._plain, self._total = _Styles(book), _Styles(book, bold=True, top=1)
 
     def add(self, content: Sheet) -> None:
         """Rows that one sheet cannot hold go on to `Schedule 2`, and so on."""
-        sheet, page, last_row = self._start(content.name, content), 1, len(content.titles)
-        for row in content.rows:
+        first = list(islice(rows := iter(content.rows), 1))
+        numbers = {name for row in first for name, cell in row.items() if isinstance(cell, int | Decimal)}
+        sheet, page, last_row = self._start(content.name, content, numbers), 1, len(content.titles)
+        for row in chain(first, rows):
             if last_row + 1 == MAX_SHEET_ROWS:
                 _finish(sheet, content, last_row)
                 page += 1
-                sheet, last_row = self._start(f"{content.name} {page}", content), len(content.titles)
+                sheet, last_row = self._start(f"{content.name} {page}", content, numbers), len(content.titles)
             last_row += 1
             styles = self._total if isinstance(row, Total) else self._plain
+            if (lines := _lines_of(row)) > 1:  # not every spreadsheet fits a row to its text
+                sheet.set_row(last_row, lines * _LINE_POINTS)
             for column, name in enumerate(content.columns):
                 _write(sheet, last_row, column, row[name], styles, name in _WRAPPED)
         _finish(sheet, content, last_row)
 
-    def _start(self, name: str, content: Sheet) -> Any:
+    def _start(self, name: str, content: Sheet, numbers: set[str]) -> Any:
         sheet, top = self._book.add_worksheet(name), len(content.titles)
         sheet.freeze_panes(top + 1, 0 if top else 1)
         sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
@@ -104,8 +113,13 @@ class _Sheets:
         for column, heading in enumerate(content.columns):
             style = typed[content.to_fill[heading]] if heading in content.to_fill else None
             sheet.set_column(column, column, _WIDTHS.get(heading, _USUAL_WIDTH), style)
-            sheet.write_string(top, column, heading, self._heading)
+            sheet.write_string(top, column, heading, self._headings[bool(top) and heading in numbers])
         return sheet
+
+
+def _lines_of(row: Row) -> int:
+    wrapped = (len(wrap(str(row[name])[:_MOST_WRAPPED], _WIDTHS[name] - 5)) for name in _WRAPPED if row.get(name))
+    return max(wrapped, default=1)
 
 
 def _finish(sheet: Any, content: Sheet, last_row: int) -> None:
