@@ -164,7 +164,12 @@ def _fill_in(path):
 
 @pytest.mark.parametrize("name", ["statement.xlsx", "statement.csv"])
 def test_an_export_that_is_filled_in_and_loaded_bills_what_was_drafted(name, tmp_path):
-    early = {"supplier": "Corvin Seals", "part": "X1", "repair_date": "2026-02-01", "notified_date": "2026-02-03"}
+    early = {
+        "supplier": "Corvin Seals",
+        "part": "X1",
+        "repair_date": "2026-02-01",
+        "notified_date": "2026-02-03",
+    }
     terms = agreement(supplier="Corvin Seals", covered_parts=["X1"])
     more = saved(tmp_path / "more.jsonl", terms, *(claim(each, **early) for each in ("007", "-5", "=A1")))
     before = statements(more, *APRIL, "--export", path := tmp_path / name)

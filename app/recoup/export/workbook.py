@@ -118,7 +118,9 @@ class _Sheets:
 
 
 def _lines_of(row: Row) -> int:
-    wrapped = (len(wrap(str(row[name])[:_MOST_WRAPPED], _WIDTHS[name] - 5)) for name in _WRAPPED if row.get(name))
+    wrapped = (
+        len(wrap(str(row[name])[:_MOST_WRAPPED], _WIDTHS[name] - 5)) for name in _WRAPPED if row.get(name)
+    )
     return max(wrapped, default=1)
 
 
