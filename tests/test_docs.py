@@ -86,7 +86,7 @@ def test_every_nested_field_and_alert_kind_is_named():
     assert not {name for name in names if f"`{name}`" not in page("decisions")}
 
 
-@pytest.mark.parametrize("path", [README, *DOCS], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [README, ROOT / "CONTRIBUTING.md", *DOCS], ids=lambda path: path.name)
 def test_every_relative_link_resolves(path):
     for link in relative_links(path):
         file, _, anchor = link.partition("#")

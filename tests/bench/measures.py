@@ -1,6 +1,5 @@
 """Each benchmark. They report; none passes or fails on time."""
 
-import compileall
 import itertools
 import math
 import os
@@ -18,9 +17,7 @@ from pathlib import Path
 from tests.bench import load
 from tests.bench.load import PARTITIONS, SUPPLIERS, Gauge
 from tests.support import clients
-from tests.support.commands import RECOUP
 from tests.support.fake_model import FakeModel, Reply
-from tests.support.packets import CASES, ROOT
 from tests.support.workers import Stream
 
 BACKLOG = int(os.environ.get("BENCH_BACKLOG", "20000"))
@@ -173,21 +170,3 @@ def scale(address, folder):
         changes[STORED // 2] = register_change_s()
         rates[STORED] = rate_up_to(STORED)
     return {"register_change_s_by_other_packets": changes, "by_packets_stored": rates}
-
-
-def start_up(_, folder):
-    compileall.compile_dir(ROOT / "app", quiet=1)  # as an install does
-    check = [RECOUP, "check", CASES / "sample.txt", "--register", CASES / "register.csv"]
-    commands = {
-        "import pydantic, click": [sys.executable, "-c", "import pydantic, click"],
-        "check --json": [*check, "--json"],
-        "check": check,
-        "check, JSON packet": [RECOUP, "check", CASES / "sample.json", *check[3:]],
-    }
-    times = {name: [] for name in commands}
-    for _ in range(15):
-        for name, command in commands.items():
-            began = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True, cwd=folder)
-            times[name].append(time.perf_counter() - began)
-    return {f"{name} ms": round(statistics.median(each) * 1000) for name, each in times.items()}
