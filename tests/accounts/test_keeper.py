@@ -163,11 +163,11 @@ def test_waiting_facts_are_counted_until_what_they_name_comes(world):
 def test_a_large_quarters_lines_wait_a_day_for_a_moved_factor_and_its_statement_does_not(world):
     world.rng.choice = max
     world.send(agreement(technical_factor={"ntf_weight_pct": 0, "min_sample": 1}))
-    world.send(claim(), *(claim(f"W{number}", finding="") for number in range(1099)))
-    assert totals(world)["draft_cents"] == 1100 * 24000
+    world.send(claim(), *(claim(f"W{number}", finding="") for number in range(299)))
+    assert totals(world)["draft_cents"] == 300 * 24000
     published = len(world.published["lines"])
     world.send({"kind": "teardown", "claim": "W0", "finding": "NTF"})
-    assert (totals(world)["draft_cents"], len(world.published["lines"])) == (1100 * 12000, published + 1)
+    assert (totals(world)["draft_cents"], len(world.published["lines"])) == (300 * 12000, published + 1)
     world.go_to("2026-06-11")
     assert {each["draft_cents"] for each in world.current("lines").values()} == {12000}
-    assert totals(world)["draft_cents"] == 1100 * 12000
+    assert totals(world)["draft_cents"] == 300 * 12000

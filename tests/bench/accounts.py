@@ -20,7 +20,7 @@ from tests.support.commands import recoup
 from tests.support.workers import Stream
 
 SIZES = [int(size) for size in os.environ.get("BENCH_CLAIMS", "100000,1000000").split(",")]
-BATCH = int(os.environ.get("BENCH_BATCH", "5000"))  # claims, each with its other facts
+BATCH = int(os.environ.get("BENCH_BATCH", "5000"))  # the large supplier's claims, each with its other facts
 _STEP, _PROBES, _PATIENCE_S = 50_000, 3, 3600
 
 
@@ -35,9 +35,9 @@ def accounts(address, folder):
                 stream.settle(_PATIENCE_S)
                 print(f"{min(start + _STEP, size):,} claims", file=sys.stderr, flush=True)
             run.finish()
-            stored = max(stored, size) + BATCH
+            stored = max(stored, size) + 2 * BATCH
             sizes[size] = {
-                "cpu_us_per_fact": run.cpu_us_per_fact(range(stored - BATCH, stored)),
+                "cpu_us_per_fact": run.cpu_us_per_fact(range(stored - 2 * BATCH + 1, stored, 2)),
                 "fact_to_statement_s": run.waits_s(),
                 "small_supplier_statement_s": run.small_statement_s(),
                 "peak_mb": load.peak_memory_mb(run.worker.process.pid),

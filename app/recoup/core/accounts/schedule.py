@@ -16,7 +16,7 @@ from recoup.core.store.state import Key, State
 ANY_SUPPLIER = ""
 QUIET_MS = 2_000  # a burst of facts has ended
 _LONGEST_WAIT_MS = 60_000  # a burst that never ends still gets its statements
-_PAGES_REPUBLISHED_AT_ONCE = 16  # a moved factor's lines, if there are more, wait for the next day
+_PAGES_REPUBLISHED_AT_ONCE = 4  # a moved factor's lines, if there are more, wait for the next day
 _NO_SUPPLIER = "\n"  # a task that no statement waits for
 _KEY: Key = ("account tasks",)
 
@@ -110,7 +110,9 @@ class Schedule:
                 continue
             if is_quiet or now_ms - first_ms >= _LONGEST_WAIT_MS:
                 del record["changed_ms"][supplier]
-                self.reprice(supplier, _PAGES_REPUBLISHED_AT_ONCE)
+                if not is_quiet:  # its end is still to be met
+                    record["changed_ms"][supplier] = [now_ms, last_ms]
+                self.reprice(supplier, _PAGES_REPUBLISHED_AT_ONCE if is_quiet else 0)
                 lagging = [group for name, *group in record["repricing"] if name == supplier]
                 yield supplier, list(map(tuple, lagging + record["moved_samples"].get(supplier, [])))
 
