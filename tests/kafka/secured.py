@@ -14,7 +14,18 @@ from tests.support.packets import ROOT
 from tests.support.workers import eventually
 
 PASSWORD = "c0rrect,horse=battery"
-USERS = ("root", "stranger", "worker", "publish", "register", "tail", "history", "redecide", "topics")
+USERS = (
+    "root",
+    "stranger",
+    "worker",
+    "publish",
+    "register",
+    "tail",
+    "history",
+    "redecide",
+    "topics",
+    "statement",
+)
 _SCRAM = {
     "SCRAM-SHA-256": kafka.ScramMechanism.SCRAM_SHA_256,
     "SCRAM-SHA-512": kafka.ScramMechanism.SCRAM_SHA_512,

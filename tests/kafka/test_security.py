@@ -14,6 +14,7 @@ from recoup.kafka.topics import ensure_topics
 from recoup.kafka.writing import Plain, write_all
 from recoup.runtime.settings import load_settings
 from tests.kafka.secured import PASSWORD, client_files, documented_acls, secured_kafka
+from tests.support.accounts import claim
 from tests.support.clients import create_topic
 from tests.support.commands import recoup
 from tests.support.fake_model import FakeModel
@@ -163,8 +164,9 @@ def test_a_tls_client_closes_at_once_with_requests_in_flight(cluster, prefix, op
 
 
 def test_the_documented_acls_carry_a_packet_through_a_worker_over_sasl_and_tls(cluster, prefix, tmp_path):
-    for program in ("worker", "publish", "register", "tail", "history", "redecide", "topics"):
+    for program in ("worker", "publish", "register", "tail", "history", "redecide", "topics", "statement"):
         cluster.grant(program, prefix, documented_acls(program))
+    cluster.grant("statement", prefix, [("GROUP", "worker", "DESCRIBE")])
     cluster.grant(
         "topics", prefix, [("TOPIC", "all", may) for may in ("CREATE", "DESCRIBE_CONFIGS", "ALTER_CONFIGS")]
     )
@@ -198,6 +200,9 @@ def test_the_documented_acls_carry_a_packet_through_a_worker_over_sasl_and_tls(c
         assert json.loads(run("history", "SRP-9001", "--json").splitlines()[-1]) == decision
         assert decision["decision_id"] in run("tail", "decisions", "--json", "--exit-at-end")
         assert json.loads(run("redecide", "--json"))["status"] == "applied"
+        stream.send("facts", claim())
+        shown = stream.run("statement", "--json", env=login("statement"))
+        assert json.loads(shown.stdout)["lines"][0]["claim"] == "CLM-1", shown.stderr
         assert worker.terminate() == 0
     assert PASSWORD not in worker.log
     assert [entry for entry in log_entries(worker) if "Authoriz" in entry["event"]] == []

@@ -30,7 +30,7 @@ _WIDTHS = {
     "step": 80,
     **dict.fromkeys(("Currency", "Lines", "Status", "As of", "Date", "Due", "Repaired", "Notice by"), 11),
     **dict.fromkeys(("Supplier", "Last issued memo known", "Open and not disputed"), 26),
-    **dict.fromkeys(("Share", "Cause", "Why", "Reason"), 55),
+    **dict.fromkeys(("Share", "Cause", "Why", "Reason"), 68),
     **dict.fromkeys(("Fact", "Warning", "Workings"), 100),
     "Held by the register": 21,
 }
@@ -87,7 +87,7 @@ class _Sheets:
 
     def add(self, content: Sheet) -> None:
         """Rows that one sheet cannot hold go on to `Schedule 2`, and so on."""
-        first = list(islice(rows := iter(content.rows), 1))
+        first = list(islice(rows := iter(content.rows), 20))  # they show which columns hold numbers
         numbers = {name for row in first for name, cell in row.items() if isinstance(cell, int | Decimal)}
         sheet, page, last_row = self._start(content.name, content, numbers), 1, len(content.titles)
         for row in chain(first, rows):
