@@ -46,7 +46,7 @@ def running(snippet, folder, env):
 
 
 def test_the_first_decision_is_real_output(tmp_path):
-    [session] = blocks("console")
+    session, _ = blocks("console")
     command, *shown = session.splitlines()
     result = run_from_the_checkout(command.removeprefix("$ "), tmp_path)
     assert (result.returncode, result.stderr) == (0, "")

@@ -171,3 +171,11 @@ def test_a_large_quarters_lines_wait_a_day_for_a_moved_factor_and_its_statement_
     world.go_to("2026-06-11")
     assert {each["draft_cents"] for each in world.current("lines").values()} == {12000}
     assert totals(world)["draft_cents"] == 300 * 12000
+
+
+@pytest.mark.parametrize(
+    ("currency", "due"), [("EUR", ("counted", 24000, [])), ("JPY", ("pending", 0, ["missing_fact"]))]
+)
+def test_a_claim_that_states_no_currency_takes_its_agreements_if_that_has_cents(world, currency, due):
+    world.send(claim(currency="XXX"), agreement(currency=currency))
+    assert state(world) == due

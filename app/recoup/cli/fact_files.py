@@ -11,12 +11,12 @@ import click
 from recoup.cli import views
 from recoup.cli.inputs import Inputs, notify, reading_options, report_refused, take_reading_options, without
 from recoup.core.domain.facts import FACTS, ClaimFact
+from recoup.core.domain.money import NO_CURRENCY
 from recoup.core.domain.packet import MAX_REVISION
 from recoup.core.errors import Refusal
 from recoup.core.rules.policy import Policy
 from recoup.intake.fact_files import FactFile, FactOptions, FactReader, SentFact
 from recoup.intake.fact_sheets.background import Background
-from recoup.intake.facts import NO_CURRENCY
 from recoup.intake.files import in_code_page, read_files
 from recoup.intake.tables.faults import where
 from recoup.intake.tables.options import BadOption
@@ -116,7 +116,7 @@ def _without_currency(file: FactFile) -> list[str]:
         return []
     return [
         f"{file.source.name}: neither it nor an agreement gives the currency of {counted(count, 'claim')}; "
-        "load it again once the agreements are loaded, or give --currency"
+        "the agreement's will apply if it has two decimals, else load the file again or give --currency"
     ]
 
 

@@ -23,6 +23,7 @@ from recoup.core.domain.facts import (
     SuppliedLine,
 )
 from recoup.core.domain.kinds import keys_within
+from recoup.core.domain.money import NO_CURRENCY
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import MAX_REVISION, ClaimLine
 from recoup.core.domain.place import Place
@@ -33,8 +34,6 @@ from recoup.intake.json.objects import as_sent, validate
 from recoup.intake.json.text import Parser, Path
 from recoup.intake.json.unread import Own, unread_members
 from recoup.intake.tables.unread import Unread, phrases
-
-NO_CURRENCY = "XXX"  # ISO 4217's own: the claim's amounts are hundredths of a currency that is not known yet
 
 _NOWHERE = Place("")  # the same fact from any file is the same fact
 

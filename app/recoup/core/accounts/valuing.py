@@ -13,6 +13,7 @@ from recoup.core.accounts.folders import Contents
 from recoup.core.accounts.history import body_of
 from recoup.core.accounts.joining import Joined, paid_cents
 from recoup.core.domain.messages import Caution, DecisionLine, Question
+from recoup.core.domain.money import NO_CURRENCY, decimals
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import ClaimLine, Packet
 from recoup.core.domain.reading import Proposal, Reading
@@ -136,7 +137,8 @@ def _rows(valued: Valued, books: Books, valuation: Valuation) -> list[ClaimLine]
 
 
 def _with_rate(row: ClaimLine, valued: Valued, books: Books, valuation: Valuation) -> ClaimLine:
-    if row.currency in (None, valued.currency):
+    is_unstated = row.currency == NO_CURRENCY and decimals(valued.currency) == 2  # its amounts are hundredths
+    if is_unstated or row.currency in (None, valued.currency):
         return row._replace(currency=None, rate=None)
     if row.rate:
         return row

@@ -6,6 +6,7 @@ from babel.numbers import get_currency_precision
 
 # 10,000 lines at this bound still sum inside 64 bits.
 MAX_AMOUNT_CENTS = 10**13
+NO_CURRENCY = "XXX"  # ISO 4217's own: a claim's amounts are hundredths of a currency that it did not state
 
 # CLDR gives the decimals in daily use. For these, ISO 4217 has more, and stored amounts follow it.
 _ISO_DECIMALS = {

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from recoup.core.domain.facts import AgreementFact, ClaimFact, Fact, IssuedMemo, SuppliedLine
+from recoup.core.domain.money import NO_CURRENCY
 from recoup.core.domain.names import fold
-from recoup.intake.facts import NO_CURRENCY
 
 
 class Background:

@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recoup.core.domain.kinds import published
+from recoup.core.domain.money import NO_CURRENCY
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.core.rules.policy import Policy
 from recoup.intake.fact_sheets.rows import Draft, Rows, check_not_struck, in_units, no_currency
-from recoup.intake.facts import NO_CURRENCY
 from recoup.intake.tables.agreements import Agreements
 from recoup.intake.tables.claims import Claim
 from recoup.intake.tables.facts import FactReader
