@@ -58,6 +58,15 @@ def test_events_that_queue_for_a_busy_agent_outlast_a_slow_recovery(stream):
     assert [each["memo"] for each in stream.values("decisions", 1, timeout_s=20)] == ["DRAFT"]
 
 
+def test_a_partition_comes_back_though_an_agent_has_been_idle_since_it_left(stream):
+    worker = stream.worker()
+    stream.send("reviews", b"not a review")
+    stream.records("rejected", 1)
+    assert stream.worker().terminate() == 0
+    eventually(lambda: worker.log.count("partitions assigned") >= 3, 25, "the partitions to come back")
+    worker.await_ready()
+
+
 def test_a_void_record_is_skipped_by_a_rebuilt_table(stream):
     """It stands for a deposed worker's write. The owner recovers past it too, by rejoining the group."""
     worker = stream.worker()

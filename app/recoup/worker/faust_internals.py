@@ -49,6 +49,19 @@ class StateTable(faust.Table[bytes, bytes]):
         store: Any = self.data
         return TablePartition(store._db_for_partition(index), self.changelog_topic.get_topic_name(), index)
 
+    async def on_rebalance(
+        self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
+    ) -> None:
+        """Override: Faust only forgets a revoked partition, which stays locked while anything refers to it.
+
+        test_a_partition_comes_back_though_an_agent_has_been_idle_since_it_left
+        """
+        store: Any = self.data
+        for topic, index in revoked:
+            if topic == self.changelog_topic.get_topic_name() and index in store._dbs:
+                store._dbs.pop(index).close()
+        await super().on_rebalance(assigned, revoked, newly_assigned, generation_id)
+
     def apply_changelog_batch(self, batch: Iterable[EventT[Any]]) -> None:
         """Override: `_drain_messages` has applied the records, and these events only mark how far.
 
