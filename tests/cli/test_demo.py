@@ -1,13 +1,17 @@
 import json
 import re
+import shlex
 import signal
 import socket
 import urllib.request
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from recoup.core.domain.money import format_money
 from recoup.demo.samples.generator import make_samples
+from recoup.demo.samples.half_year import make_half_year
 from recoup.intake.register import register_record
 from tests.support.commands import descendants, recoup, started, survivors
 from tests.support.workers import eventually
@@ -26,6 +30,22 @@ def offline(tmp_path_factory):
     result = recoup("check", "packets", "--register", "register.jsonl", "--json", cwd=folder)
     assert len(result.stderr.splitlines()) == 1
     return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def statements_on(day, folder):
+    """What `recoup statement` makes of the half-year that ends on that day."""
+    half_year = make_half_year(day)
+    (folder / "facts.jsonl").write_bytes(b"\n".join(half_year.facts))
+    (folder / "register.jsonl").write_bytes(b"\n".join(map(register_record, half_year.register)))
+    options = ("--register", "register.jsonl", "--as-of", day, "--json")
+    result = recoup("statement", "facts.jsonl", *options, cwd=folder)
+    assert (result.returncode, result.stderr) == (0, "")
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def statements(tmp_path_factory):
+    return statements_on(datetime.now(UTC).date(), tmp_path_factory.mktemp("half-year"))
 
 
 @pytest.fixture
@@ -60,8 +80,25 @@ def test_the_samples_draft_on_every_basis(offline):
     assert terms >= {"rate", "standard_time", "labour_rate_cap_cents", "cap_per_claim_cents", "reversal"}
 
 
+@pytest.mark.parametrize("day", [date(2024, 2, 29), date(2026, 1, 1)])
+def test_the_half_year_shows_each_part_of_a_statement_whatever_the_day(day, tmp_path):
+    found = statements_on(day, tmp_path)
+    assert len(found) == 3
+    for each in found:
+        assert each["new_cents"] > 0 > each["adjustment_cents"]
+        assert len(each["adjustments"]) == 2  # so every other line was billed at its worth
+        pending = [line["notice_deadline"] for line in each["lines"] if line["status"] == "pending"]
+        assert min(pending) == str(day + timedelta(5))
+        first = each["memos"][0]
+        assert 0 < first["disputed_cents"] == first["open_cents"] < first["credited_cents"]
+        assert each["waiting"] == each["warnings"] == []
+    assert any(all(each["ageing_cents"][:4]) for each in found)
+
+
 @pytest.mark.kafka
-def test_once_shows_the_streams_answers_alerts_and_metrics_then_cleans_up(offline, elsewhere, tmp_path):
+def test_once_shows_the_streams_answers_alerts_and_metrics_then_cleans_up(
+    offline, statements, elsewhere, tmp_path
+):
     result = recoup("demo", "--once", env=elsewhere, timeout_s=280)
     assert (result.returncode, result.stderr) == (0, "")
     for decision in offline:
@@ -74,6 +111,11 @@ def test_once_shows_the_streams_answers_alerts_and_metrics_then_cleans_up(offlin
     assert "0 input, 0 output" in result.stdout
     assert "No model was used" in result.stdout
     assert f"Memos ({sum(decision['memo'] == 'DRAFT' for decision in offline)})" in result.stdout
+    for each in statements:
+        for names in (("new", "adjustment", "pending"), ("open", "disputed")):
+            amounts = [format_money(each[f"{name}_cents"], each["currency"]) for name in names]
+            assert re.search(" +".join(map(re.escape, [each["supplier"], *amounts])), result.stdout), amounts
+    assert len(re.findall(r"^notice_due ", result.stdout, re.MULTILINE)) == len(statements)
     assert re.search(r"The board is at http://127.0.0.1:\d+", result.stdout)
     assert list(tmp_path.iterdir()) == []
 
@@ -81,9 +123,11 @@ def test_once_shows_the_streams_answers_alerts_and_metrics_then_cleans_up(offlin
 @pytest.mark.kafka
 def test_it_stays_up_for_the_users_packets_and_ctrl_c_leaves_nothing(elsewhere, tmp_path):
     with started("demo", env=elsewhere | {"RECOUP_BOARD_PROXY_SECRET": "for-the-real-board"}) as demo:
+        in_full = shlex.split(demo.line("To see one in full").partition(": ")[2])
         board = demo.line("The board is at").split()[-1]
         env = {"RECOUP_BROKER": demo.line("export RECOUP_BROKER=").partition("=")[2]}
         demo.line("Ctrl-C")
+        assert "DM-BP-1" in recoup(*in_full[1:], env=env).stdout
         recoup("register", "set", "Harlow Pumps", "active", env=env)
         recoup("publish", CASES / "sample.txt", env=env)
         assert {"SRP-9001", "DRAFT", "$390.00"} <= set(demo.line().split())

@@ -1,4 +1,4 @@
-"""`recoup demo`: a private broker, worker, drafter and board, sample packets, and what became of them."""
+"""`recoup demo`: a private broker, worker, drafter and board, samples, and what became of them."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, aclosing, contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,12 +26,14 @@ from recoup.cli.register import write_rows
 from recoup.cli.tail import describe
 from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Alert, Decision
+from recoup.core.domain.statements import StatementMessage
 from recoup.core.errors import SetupError
 from recoup.demo.broker.broker import LocalBroker
 from recoup.demo.broker.child import Child, last_words
 from recoup.demo.broker.ports import LOOPBACK, free_port
 from recoup.demo.broker.signals import until_stopped
 from recoup.demo.samples.generator import make_samples
+from recoup.demo.samples.half_year import HalfYear, make_half_year
 from recoup.kafka.reading import follow, read_to_end
 from recoup.kafka.writing import Plain, write_all
 from recoup.runtime.policy_file import load_policy
@@ -50,7 +53,7 @@ _NO_SECURITY = {
 @click.command("demo")
 @click.option("--once", is_flag=True, help="Exit after the samples.")
 def command(once: bool) -> None:
-    """Start a local Kafka, worker, drafter and board, publish sample packets and show the results.
+    """Start a local Kafka, worker, drafter and board, publish sample packets and facts, and show the results.
 
     Stays up for your own packets until Ctrl-C. Nothing is kept, and RECOUP_BROKER is not used.
     """
@@ -129,7 +132,16 @@ class _Demo:
         demo_views.show_alerts(alerts)
         demo_views.show_metrics(await self._scrape(), f"{self._url}/metrics")
         demo_views.show_model(decisions)
+        half_year = make_half_year(datetime.now(UTC).date())
+        await write_rows(self._settings, half_year.register)
+        await write_all(self._settings, "facts", [Plain(None, fact) for fact in half_year.facts])
         demo_views.show_memos(await self._await_memos(decisions))
+        statements = await self._await_statements(half_year)
+        demo_views.show_statements(statements, (await self._outputs())[1], len(half_year.facts))
+        in_full = f"{_program()} statement --supplier {shlex.quote(statements[0]['supplier'])}"
+        click.echo(
+            f"\nTo see one in full{', run the demo without --once, then' if once else ''}: {in_full}\n"
+        )
         await self._until("the board to be ready", partial(_ready, self._board_url), part="board")
         click.echo(f"The board is at {self._board_url}{', until the demo exits' if once else ''}")
         if not once:
@@ -176,6 +188,19 @@ class _Demo:
         await self._until("the memos to be drafted", drafted, part="drafter")
         return list(memos.values())
 
+    async def _await_statements(self, half_year: HalfYear) -> list[StatementMessage]:
+        """The facts are one burst, so a statement follows the last of them."""
+        current: dict[str, StatementMessage] = {}
+
+        async def published() -> bool:
+            found = sorted(await self._values("statements"), key=lambda each: each["version"])
+            current.update((each["supplier"], each) for each in found)
+            whole = [each for each in current.values() if not each["waiting_facts"]]
+            return sum(len(each["memos"]) for each in whole) >= half_year.memo_count
+
+        await self._until("the statements to be published", published)
+        return [current[supplier] for supplier in sorted(current)]
+
     async def _outputs(self) -> tuple[list[Decision], list[Alert]]:
         """Each packet's current decision, and each alert once."""
         decisions = sorted(await self._values("decisions"), key=lambda decision: decision["version"])
@@ -187,8 +212,7 @@ class _Demo:
         return [orjson.loads(record.value) async for record in read_to_end(self._settings, name)]
 
     def _invite(self, redirect: bool) -> None:
-        # From `make demo`, the command is not on the PATH.
-        program = "recoup" if shutil.which("recoup") else shlex.quote(sys.argv[0])
+        program = _program()
         click.echo("\nStill running. From another terminal, in this folder:\n")
         if redirect:
             click.echo(f"  export RECOUP_BROKER={self._settings.broker}")
@@ -223,6 +247,11 @@ class _Demo:
     async def _scrape(self) -> list[Sample]:
         families = text_string_to_metric_families(await _get(f"{self._url}/metrics") or "")
         return [sample for family in families for sample in family.samples]
+
+
+def _program() -> str:
+    """From `make demo`, the command is not on the PATH."""
+    return "recoup" if shutil.which("recoup") else shlex.quote(sys.argv[0])
 
 
 async def _ready(url: str) -> bool:

@@ -9,6 +9,7 @@ from prometheus_client.samples import Sample
 from recoup.cli import views
 from recoup.core.domain.memo import MemoMessage
 from recoup.core.domain.messages import Alert, Decision
+from recoup.core.domain.statements import StatementMessage
 from recoup.core.domain.vocabulary import Exclusion, Memo
 
 
@@ -63,6 +64,23 @@ def show_model(decisions: Sequence[Decision]) -> None:
 def show_memos(memos: Sequence[MemoMessage]) -> None:
     _heading(f"Memos ({len(memos)})")
     views.console().print("Each DRAFT has one, to read and print on the board.")
+
+
+def show_statements(statements: Sequence[StatementMessage], alerts: Sequence[Alert], fact_count: int) -> None:
+    out = views.console()
+    _heading(f"Supplier accounts, from a half-year of {fact_count} facts")
+    to_draft = ("New charges", "Adjustments", "Pending")
+    still_open = ("Open", "Disputed", "Not yet late", "1-30 days", "Later")
+    drafts, ageing = (views.table("Supplier", *names, right=names) for names in (to_draft, still_open))
+    for each in statements:
+        due, currency = each["ageing_cents"], each["currency"]
+        drafted = each["new_cents"], each["adjustment_cents"], each["pending_cents"]
+        owed = each["open_cents"], each["disputed_cents"], *due[:2], sum(due[2:])
+        for table, amounts in ((drafts, drafted), (ageing, owed)):
+            table.add_row(views.safe(each["supplier"]), *(views.money(cents, currency) for cents in amounts))
+    out.print(drafts, "", ageing, "")
+    for message in sorted(alert["message"] for alert in alerts if alert["kind"] == "notice_due"):
+        out.print(f"notice_due  {views.safe(message)}")
 
 
 def total(scrape: Sequence[Sample], name: str, **labels: str) -> float:
