@@ -57,6 +57,22 @@ groups:
           summary: Inputs were rejected as {{ $labels.reason }}.
           runbook: docs/runbook.md#recoupinputsrejected
 
+      # A fact may come before its claim or memo, but a daily export should bring that within a day.
+      - alert: RecoupFactsWaiting
+        expr: sum(recoup_facts_waiting) > 0
+        for: 2d
+        labels: {severity: warning}
+        annotations:
+          summary: Facts have been waiting for a claim or memo for two days; {{ $value }} wait now.
+          runbook: docs/runbook.md#recoupfactswaiting
+
+      - alert: RecoupNoticesDue
+        expr: sum(increase(recoup_alerts_total{kind="notice_due"}[1d])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some claims have 14 days or fewer left for notice.
+          runbook: docs/runbook.md#recoupnoticesdue
+
       # `unsupported` is tried again at once, and `cancelled` is not the model's doing.
       - alert: RecoupModelFailing
         expr: |

@@ -112,6 +112,51 @@ tests:
               summary: Inputs were rejected as invalid_json.
               runbook: docs/runbook.md#recoupinputsrejected
 
+  - name: a load of facts that never drains
+    interval: 1m
+    input_series:
+      - {series: 'recoup_consumer_lag{job="recoup-worker", topic="recoup.facts", partition="0"}', values: "5000x20"}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: RecoupLagHigh
+        exp_alerts:
+          - exp_labels: {severity: warning, job: recoup-worker, topic: recoup.facts}
+            exp_annotations:
+              summary: 5k records are waiting in recoup.facts.
+              runbook: docs/runbook.md#recouplaghigh
+
+  - name: facts wait a day for their claims; later ones stay, and move to another worker
+    interval: 4m
+    input_series:
+      - {series: 'recoup_facts_waiting{instance="a"}', values: "40x360 0x29 3x360 0x400"}
+      - {series: 'recoup_facts_waiting{instance="b"}', values: "0x751 3x400"}
+    alert_rule_test:
+      - {eval_time: 23h, alertname: RecoupFactsWaiting}
+      - {eval_time: 60h, alertname: RecoupFactsWaiting}
+      - eval_time: 75h
+        alertname: RecoupFactsWaiting
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Facts have been waiting for a claim or memo for two days; 3 wait now.
+              runbook: docs/runbook.md#recoupfactswaiting
+
+  - name: a notice that falls due at midnight is still shown in the working day
+    interval: 1h
+    input_series:
+      - {series: 'recoup_alerts_total{kind="notice_due"}', values: "0x2 1x30"}
+      - {series: 'recoup_alerts_total{kind="held"}', values: "0+1x33"}
+    alert_rule_test:
+      - {eval_time: 2h, alertname: RecoupNoticesDue}
+      - {eval_time: 29h, alertname: RecoupNoticesDue}
+      - eval_time: 15h
+        alertname: RecoupNoticesDue
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Some claims have 14 days or fewer left for notice.
+              runbook: docs/runbook.md#recoupnoticesdue
+
   - name: half of a model's calls fail; a few failures, cancellations and a lone call are quiet
     interval: 1m
     input_series:

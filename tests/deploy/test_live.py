@@ -3,10 +3,13 @@
 import json
 import math
 import re
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
+from recoup.demo.samples.half_year import make_half_year
+from recoup.intake.register import register_record
 from tests.deploy.asyncapi import ASYNCAPI, PUBLIC, messages_that_fit
 from tests.deploy.files import DASHBOARD, RULES, promtool
 from tests.deploy.prometheus import running_prometheus
@@ -47,6 +50,16 @@ def await_scrape(prometheus):
     )
 
 
+def keep_accounts(stream):
+    half_year = make_half_year(datetime.now(UTC).date())
+    stream.send("register", *map(register_record, half_year.register))
+    stream.send("facts", *half_year.facts)
+    stream.records("statements", len(half_year.register))
+    named = {name: stream.values("lines")[0][name] for name in ("supplier", "claim", "part")}
+    stream.send("reviews", named | {"reviewer": "A", "verdict": "confirmed", "reason": "read"})
+    stream.values("lines", until=lambda lines: any(each["reviews"] for each in lines))
+
+
 def use_every_topic(stream, prometheus):
     stream.set_register(SUPPLIER, "active")
     first = decide(stream, 1)
@@ -66,6 +79,7 @@ def use_every_topic(stream, prometheus):
     stream.values("memos", until=lambda memos: any(each["status"] == "withdrawn" for each in memos))
     stream.decision("SRP-1", grade="reviewed")
     stream.records("rejected", 1)
+    keep_accounts(stream)
     await_scrape(prometheus)
 
 
@@ -108,7 +122,8 @@ def test_prometheus_raises_the_alerts_that_the_run_earned(run):
         alerts = run.prometheus.api("alerts")["alerts"]
         return {alert["labels"]["alertname"] for alert in alerts if alert["state"] == "firing"}
 
-    eventually(lambda: firing() == {"RecoupInputsRejected", "RecoupBudgetSpent"}, 15, "the two alerts")
+    earned = {"RecoupInputsRejected", "RecoupBudgetSpent", "RecoupNoticesDue"}
+    eventually(lambda: firing() == earned, 15, "the three alerts")
     [group] = run.prometheus.api("rules")["groups"]
     assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(RULES, "ok")
 
