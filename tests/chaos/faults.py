@@ -30,11 +30,11 @@ NAMES = (
 
 
 class Faults:
-    def __init__(self, stream, broker, model, workload, rng, **worker_options):
+    def __init__(self, stream, broker, model, workload, facts, rng, **worker_options):
         self.stream, self.broker, self.model, self.workload, self.rng = stream, broker, model, workload, rng
         self.env = model.env() | {"RECOUP_MODEL_TIMEOUT_S": 3, "RECOUP_MODEL_CONCURRENCY": 32}
         self.env["RECOUP_MODEL_CACHE_SIZE"] = 0  # so that faults find calls in flight
-        self.worker_options = worker_options
+        self.facts, self.worker_options = facts, worker_options
         self.sweeps_cut_short, self.slow_share = 0, 0.02
         model.behaviour = self.usual_reply
         self.live = [stream.worker(self.env, **worker_options)]
@@ -42,6 +42,14 @@ class Faults:
     def usual_reply(self, _):
         """Now and then a slow call, so that calls end out of order."""
         return Reply(delay_s=2 if self.rng.random() < self.slow_share else self.rng.random() / 20)
+
+    def send_facts(self, count):
+        """Over every partition, so that one claim's facts race."""
+        records, partitions = self.facts.facts(count), self.stream.partitions
+        producer = clients.producer(self.stream.address)
+        for record in records:
+            producer.produce(self.stream.topic("facts"), record, partition=self.rng.randrange(partitions))
+        assert producer.flush(60) == 0
 
     def kill_with_calls_in_flight(self):
         self._mid_flight().kill()
@@ -95,6 +103,7 @@ class Faults:
             for record in records:
                 producer.produce(self.stream.topic("packets"), record)
             if records is ghosts:
+                producer.produce(self.stream.topic("facts"), self.facts.ghost())
                 producer.produce(
                     self.stream.topic("register"), json.dumps({"supplier": LARGE, "register": "none"})
                 )
@@ -103,6 +112,7 @@ class Faults:
 
     def poison(self):
         self.stream.send("packets", *self.workload.poison_records())
+        self.stream.send("facts", *self.facts.poison_records())
 
     def kill_in_a_sweep(self):
         self.stream.settle(600)
@@ -129,7 +139,7 @@ class Faults:
             self.sweeps_cut_short += at_the_kill - before < touched
 
     def _mid_flight(self):
-        """A worker that has calls in flight, some way into a fresh backlog."""
+        """A worker that has calls in flight, some way into a fresh backlog, and facts on their way."""
         victim = self.rng.choice(self.live)
         victim.await_ready()
         usual, self.slow_share = self.slow_share, 0.3
@@ -138,6 +148,8 @@ class Faults:
         eventually(lambda: victim.metric("recoup_model_inflight"), what="a call in flight")
         self.slow_share = usual
         time.sleep(self.rng.uniform(0.2, 1.2))
+        self.send_facts(60)
+        time.sleep(self.rng.uniform(0, 0.1))
         return victim
 
     def _restart_the_dead(self):

@@ -4,16 +4,19 @@ import itertools
 import os
 import random
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.chaos import audit, faults
+from tests.chaos import account_audit, audit, faults
+from tests.chaos.fact_workload import ACCOUNTS, FactWorkload
 from tests.chaos.workload import SUPPLIERS, Workload
 from tests.support.fake_model import FakeModel, Reply
 from tests.support.workers import Stream, current
 
 PACKETS = int(os.environ.get("CHAOS_PACKETS", 1000))  # besides those that the faults themselves send
+FACTS = PACKETS // 2  # likewise; once the half-year is sent, only repeats and moves follow
 FAULTS = int(os.environ.get("CHAOS_FAULTS", len(faults.NAMES)))
 SEED = int(os.environ.get("CHAOS_SEED", 1))
 WORKER = {}
@@ -21,27 +24,49 @@ if os.environ.get("CHAOS_WITHOUT_TRACKER"):
     WORKER = {"command": (sys.executable, Path(__file__).with_name("worker_without_tracker.py"), "worker")}
 
 
+def audit_accounts(stream, facts, register):
+    """Statements, and lines that are repriced, follow the last fact by some seconds."""
+    deadline = time.monotonic() + 60
+    while True:
+        offline = account_audit.offline_statements(facts.sent, register)
+        lines, statements = (
+            [record.value() for record in stream.records(name, timeout_s=600)]
+            for name in ("lines", "statements")
+        )
+        harms = account_audit.harms(lines, statements, offline)
+        if not any(harms.values()) or time.monotonic() > deadline:
+            break
+        time.sleep(1)
+    print(f"{len(facts.sent)} facts, {len(lines)} line records, {len(lines) - len(set(lines))} duplicates")
+    print({name: len(keys) for name, keys in harms.items()})
+    assert not any(harms.values()), str(harms)
+    assert set(facts.poison) <= {record.value() for record in stream.records("rejected")}
+
+
 @pytest.mark.timeout(400 + PACKETS // 5)
 def test_nothing_is_lost_doubled_or_stale_through_every_fault(private_broker, prefix, tmp_path):
     rng = random.Random(SEED)
-    workload = Workload(rng)
+    workload, facts = Workload(rng), FactWorkload(random.Random(SEED), 4)
     with FakeModel(history=0) as model, Stream(private_broker.address, prefix, tmp_path, 4) as stream:
-        chaos = faults.Faults(stream, private_broker, model, workload, random.Random(SEED), **WORKER)
-        stream.send("register", *(workload.row(supplier, "active") for supplier in SUPPLIERS))
+        chaos = faults.Faults(stream, private_broker, model, workload, facts, random.Random(SEED), **WORKER)
+        stream.send("register", *(workload.row(supplier, "active") for supplier in SUPPLIERS + ACCOUNTS))
         for name in itertools.islice(itertools.cycle(faults.NAMES), FAULTS):
             print("fault:", name, flush=True)
             stream.send("packets", *workload.packets(-(-PACKETS // FAULTS)))
-            stream.send("register", workload.some_row())
+            stream.send("register", workload.some_row(), workload.some_row(ACCOUNTS))
+            chaos.send_facts(FACTS // FAULTS)
             getattr(chaos, name)()
             assert all(worker.process.poll() is None for worker in chaos.live), "a worker died by itself"
 
         model.behaviour = Reply()
+        stream.send("facts", *facts.rest())
         stream.settle(900)
         harms, final, duplicates = audit.delivery(stream, workload)
         print(f"seed {SEED}: {len(workload.histories)} packets, {FAULTS} faults, {duplicates} duplicates")
         print(harms)
         assert not any(harms.values()), harms
         assert chaos.sweeps_cut_short or len(faults.NAMES) > FAULTS
+        audit_accounts(stream, facts, {supplier: workload.register[supplier] for supplier in ACCOUNTS})
 
         # Only now, since sending again would hide a loss: retry the readings that the faults broke.
         for _ in range(5):

@@ -30,9 +30,9 @@ class Workload:
         self.register[supplier] = state
         return {"supplier": supplier, "register": state}
 
-    def some_row(self):
+    def some_row(self, suppliers=SUPPLIERS[2:]):
         state = self._rng.choice(["active", "active", "disputed", "suspended", "expired", None])
-        return self.row(self._rng.choice(SUPPLIERS[2:]), state)
+        return self.row(self._rng.choice(suppliers), state)
 
     def poison_records(self):
         records = [self._rng.randbytes(200), json.dumps(packet()).encode()[: self._rng.randrange(20, 300)]]
