@@ -179,3 +179,16 @@ def test_a_large_quarters_lines_wait_a_day_for_a_moved_factor_and_its_statement_
 def test_a_claim_that_states_no_currency_takes_its_agreements_if_that_has_cents(world, currency, due):
     world.send(claim(currency="XXX"), agreement(currency=currency))
     assert state(world) == due
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "loaded",
+    [claim(supplier="Other Seals"), {"kind": "claim", "claim": "CLM-1", "deleted": True}],
+    ids=["moved", "deleted"],
+)
+def test_a_billed_claim_is_refunded_though_no_loaded_version_names_its_supplier(world, loaded, order):
+    for fact in [issued(), loaded][::order]:
+        world.send(fact)
+    assert state(world) == ("excluded", -24000, [])
+    assert world.from_files()["harlow pumps", "USD"]["draft_cents"] == -24000

@@ -147,7 +147,7 @@ def test_a_credit_for_claims_elsewhere_is_never_just_subtracted():
         ({"period_date": "2026-07-15"}, True),
         ({"period_date": "2026-09-30"}, False),
         ({"period_date": "2026-03-15"}, False),
-        ({"part": "04420-A"}, True),
+        ({"part": "04420-A"}, False),
         ({"supplier": "Other Seals"}, False),
         ({"supplier": "Unheard Of", "part": "77"}, False),
     ],

@@ -152,7 +152,9 @@ class Stream:
 
     def settle(self, timeout_s=60):
         """Waits until everything published so far has been decided."""
-        for name in ("register", "reviews", "verdicts", "packets", "facts", "cases", "findings", "cases"):
+        names = ("register", "reviews", "verdicts", "packets", "facts", "cases", "findings", "cases")
+        existing = clients.partition_counts(self.address)  # an earlier release has fewer
+        for name in (each for each in names if self.topic(each) in existing):
             eventually(lambda name=name: self._is_committed(name), timeout_s, f"{name} to be committed")
 
     def _is_committed(self, name):

@@ -7,6 +7,7 @@ from random import Random
 
 from jsonschema import Draft202012Validator
 
+from tests.support import clients
 from tests.support.accounts import agreement, assert_published_as, claim
 from tests.support.fake_model import FakeModel
 from tests.support.packets import CASES, PART, SUPPLIER, asked
@@ -112,3 +113,13 @@ def test_a_model_proposes_for_an_uncoded_finding_and_a_person_decides(stream):
         assert [dict(each.headers())["reason"] for each in stream.records("rejected", 1)] == [
             b"superseded_review"
         ]
+
+
+def test_a_statement_does_not_wait_for_the_marker_of_a_transaction(stream):
+    stream.worker()
+    stream.set_register(SUPPLIER, "active")
+    stream.send("facts", agreement())
+    clients.open_transaction(stream.address, stream.topic("facts"), claim("CLM-2")).abort_transaction()
+    clients.open_transaction(stream.address, stream.topic("facts"), claim()).commit_transaction()
+    stream.settle()
+    assert statements(stream)["harlow pumps", "USD"]["draft_cents"] == 24000

@@ -159,7 +159,7 @@ class Assignments:
         return starts
 
     async def _feed_agents(self, fetcher: Fetcher, starts: Mapping[Partition, int]) -> None:
-        async with aclosing(fetcher.fetches(starts, self._has_room)) as fetches:
+        async with aclosing(fetcher.fetches(starts, self._has_room, self._tracker.pass_to)) as fetches:
             async for partition, records in fetches:
                 await self.app.deliver(partition, records[-1].offset, self._tracker.book(partition, records))
 

@@ -33,7 +33,10 @@ class Fetcher:
         self.unfetched: dict[Partition, int] = {}
 
     async def fetches(
-        self, starts: Mapping[Partition, int], has_room: Callable[[Partition], bool]
+        self,
+        starts: Mapping[Partition, int],
+        has_room: Callable[[Partition], bool],
+        reached: Callable[[Partition, int], None],
     ) -> AsyncGenerator[tuple[Partition, Sequence[ConsumerRecord]], None]:
         """From `starts` on, for those that are of this fetcher's topics. Close it before calling it again."""
         partitions = [TopicPartition(*each) for each in starts if each[0] in self._topics]
@@ -53,7 +56,9 @@ class Fetcher:
                     yield fetched
                 for partition in partitions:
                     if (end := self._consumer.highwater(partition)) is not None:
-                        self.unfetched[partition] = end - await self._consumer.position(partition)
+                        position = await self._consumer.position(partition)
+                        self.unfetched[partition] = end - position
+                        reached(partition, position)
         finally:
             self.unfetched.clear()
             self._consumer.unsubscribe()

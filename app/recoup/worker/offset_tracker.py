@@ -71,6 +71,13 @@ class OffsetTracker:
         self._fetches[partition].append(fetch)
         return fetch
 
+    def pass_to(self, partition: Partition, position: int) -> None:
+        """Every record before it is booked. A transaction's marker takes an offset, but is no record."""
+        if fetches := self._fetches[partition]:
+            fetches[-1].next_offset = position
+        else:
+            self._reached[partition] = position
+
     def committable(self) -> dict[Partition, int]:
         """The offsets that have moved since they were last committed."""
         for partition, fetches in self._fetches.items():

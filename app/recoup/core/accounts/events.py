@@ -1,8 +1,9 @@
 """What the account step is told, and on whose partition.
 
 Facts about a claim meet on the claim's partition, since a correction may change its supplier. From there
-they go to every supplier that the claim has ever named. A reversal is first filed by its own reference,
-since a correction may change its claim. Rates go to every partition, and the rest straight to their supplier.
+they go to every supplier that the claim has ever named, or that has been billed for it. A reversal is first
+filed by its own reference, since a correction may change its claim. Rates go to every partition, and the rest
+straight to their supplier.
 """
 
 from collections import defaultdict
@@ -32,6 +33,7 @@ class Folder(NamedTuple):
 class Filed(NamedTuple):
     folder: Folder
     versions: list[Any]  # of history.Version
+    billed_by: str = ""  # a supplier that is to be told of the claim, whomever it names
 
 
 class Billed(NamedTuple):

@@ -9,7 +9,7 @@
 
 from bisect import insort
 from collections.abc import Iterator
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from recoup.core.accounts.events import Billed, Filed, Folder
 from recoup.core.accounts.history import AsOf, Version, merged, stamp_of, standing
@@ -25,6 +25,7 @@ ITEM_KINDS = ("claim", "credit", "write_off")
 
 class Contents(TypedDict):
     versions: list[Version]
+    billed_by: NotRequired[list[str]]  # of a claim: suppliers that were billed before it had named them
     # The rest are for a supplier's claim.
     billed: NotRequired[dict[str, dict[str, list[Any]]]]  # by memo and version: each claim, part and cents
     credits: NotRequired[list[str]]  # those that have ever named it
@@ -36,6 +37,12 @@ class Contents(TypedDict):
 class Account(TypedDict):
     spellings: list[str]
     memos: list[str]
+
+
+class Filing(NamedTuple):
+    before: list[Version]
+    after: list[Version]
+    onward: list[Filed]
 
 
 class Folders:
@@ -58,22 +65,29 @@ class Folders:
             self._accounts[supplier] = stored
         return self._accounts.get(supplier)
 
-    def file(self, event: Filed) -> tuple[list[Version], list[Version]]:
-        """The folder's versions, before and after."""
+    def file(self, event: Filed) -> Filing:
         folder = event.folder
-        contents = self._open(folder)
-        before, after = contents["versions"], merged(contents["versions"], event.versions)
-        if after != before:
-            self.put(folder, contents | {"versions": after})
-            self._index(folder, before, after)
-        return before, after
+        old = self._open(folder)
+        new = old | {"versions": merged(old["versions"], event.versions)}
+        if event.billed_by and event.billed_by not in old.get("billed_by", ()):
+            new["billed_by"] = [*old.get("billed_by", ()), event.billed_by]
+        if new == old:
+            return Filing(old["versions"], new["versions"], [])
+        self.put(folder, new)
+        self._index(folder, old["versions"], new["versions"])
+        return Filing(old["versions"], new["versions"], list(_passed_on(folder, old, new)))
 
-    def bill(self, event: Billed) -> None:
+    def bill(self, event: Billed) -> list[Filed]:
+        """Returns a request for each claim that this supplier has not heard of."""
+        requests = []
         for claim, lines in event.lines.items():
             folder = Folder(event.supplier, "claim", claim)
             contents = self._open(folder)
             contents.setdefault("billed", {}).setdefault(event.number, {})[event.digest] = lines
             self.put(folder, contents)
+            if not any(version["key"][0] == "claim" for version in contents["versions"]):
+                requests.append(Filed(Folder("", "claim", claim), [], event.supplier))
+        return requests
 
     def _open(self, folder: Folder) -> Contents:
         """The caller stores it."""
@@ -119,13 +133,17 @@ def item_folder(name: str) -> Folder:
     return Folder(*name.split("\n"))
 
 
-def passed_on(folder: Folder, before: list[Version], after: list[Version]) -> Iterator[Filed]:
+def _passed_on(folder: Folder, old: Contents, new: Contents) -> Iterator[Filed]:
     """A folder that is newly named gets every version, and the others only what is new."""
-    if folder.supplier or folder.kind == "rate" or after == before:
+    if folder.supplier or folder.kind == "rate":
         return
-    known, news = _next_folders(folder, before), [version for version in after if version not in before]
-    for each in sorted(_next_folders(folder, after)):
-        yield Filed(each, news if each in known else after)
+    known, news = (
+        _next_folders(folder, old),
+        [each for each in new["versions"] if each not in old["versions"]],
+    )
+    for each in sorted(_next_folders(folder, new)):
+        if versions := news if each in known else new["versions"]:
+            yield Filed(each, versions)
 
 
 def named_in(versions: list[Version], field: str) -> set[str]:
@@ -151,11 +169,14 @@ def remark(reason: Any, version: Version, words: str) -> Remark:
     return {"reason": reason, "message": message, "kind": stamp["kind"], "key": stamp["key"]}
 
 
-def _next_folders(folder: Folder, versions: list[Version]) -> set[Folder]:
+def _next_folders(folder: Folder, contents: Contents) -> set[Folder]:
+    versions = contents["versions"]
     if folder.kind == "reversal":
         return {Folder("", "claim", claim) for claim in named_in(versions, "claim")}
     suppliers = named_in(versions, "supplier") | set(map(fold, _line_suppliers(versions)))
-    return {Folder(supplier, "claim", folder.name) for supplier in suppliers}
+    return {
+        Folder(supplier, "claim", folder.name) for supplier in suppliers.union(contents.get("billed_by", ()))
+    }
 
 
 def _line_suppliers(versions: list[Version]) -> Iterator[str]:

@@ -18,7 +18,6 @@ from recoup.core.accounts.folders import (
     item_folder,
     item_name,
     named_in,
-    passed_on,
     waiting_for_claim,
 )
 from recoup.core.accounts.history import AsOf, Version, standing
@@ -74,7 +73,7 @@ class Keeper:
             case Filed():
                 self._file(event)
             case Billed():
-                self._folders.bill(event)
+                self._pass_on(self._folders.bill(event))
                 for claim in event.lines:
                     self.publisher.watch(
                         Folder(event.supplier, "claim", claim), ("on memo", event.supplier, event.number)
@@ -127,11 +126,14 @@ class Keeper:
             self._schedule.note_change(supplier, self._now_ms, by_fact=False)
             self._schedule.reprice(supplier)
 
+    def _pass_on(self, events: list[Filed]) -> None:
+        for each in events:
+            self.publisher.emit(Output("cases", addressee(each), addressee(each).encode(), pack_event(each)))
+
     def _file(self, event: Filed) -> None:
         supplier, kind, name = folder = event.folder
-        before, after = self._folders.file(event)
-        for each in passed_on(folder, before, after):
-            self.publisher.emit(Output("cases", addressee(each), addressee(each).encode(), pack_event(each)))
+        before, after, onward = self._folders.file(event)
+        self._pass_on(onward)
         if _stands(before) == _stands(after) and len(before) == len(after):
             return
         if supplier:

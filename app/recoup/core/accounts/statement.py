@@ -12,7 +12,6 @@ from recoup.core.accounts.folders import (
     UNCLAIMED,
     Folders,
     item_folder,
-    passed_on,
     remark,
     waiting_for_claim,
 )
@@ -46,10 +45,7 @@ def table_of(facts: Iterable[Fact], register: Iterable[RegisterRow], now_ms: int
     for offset, fact in enumerate(facts):
         events: list[Filed | Billed] = list(events_for(fact, Position(now_ms, 0, offset)))
         for event in events:
-            if isinstance(event, Billed):
-                folders.bill(event)
-            else:
-                events += passed_on(event.folder, *folders.file(event))
+            events += folders.bill(event) if isinstance(event, Billed) else folders.file(event).onward
     return state
 
 

@@ -158,10 +158,8 @@ class _Index:
                 fits = True
             elif not row.part or group in same_part:
                 fits = _holds(group, row) or _may_be_issued_for(group, row)
-            else:  # a part that no agreement knows may be a slip for any; one with no claims, for its fellows
-                covers = group.claims[0].supplier.covers(row.part)
-                is_fellow = group.cover and any(each.agreement == group.cover.agreement for each in covers)
-                fits = _holds(group, row) and (not covers or bool(is_fellow and not same_part))
+            else:  # a part that no agreement knows may be a slip for any
+                fits = _holds(group, row) and not group.claims[0].supplier.covers(row.part)
             if fits:
                 yield group
 
