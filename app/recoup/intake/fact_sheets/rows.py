@@ -106,7 +106,7 @@ class Rows:
             "date": self.values.date_of,
             "part": optional_name_of,
         }
-        return {name: readers.get(name, name_of)(record, name) for name in FACTS[self.kind].key}
+        return {name: (readers.get(name) or name_of)(record, name) for name in FACTS[self.kind].key}
 
 
 def in_units(cents: int, currency: str) -> Decimal:
