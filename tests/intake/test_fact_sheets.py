@@ -235,6 +235,114 @@ def test_a_claim_over_several_files(drafted, months, cents):
     assert drafted(*(HEADER + "".join(map(row, amounts)) for amounts in months)) == cents
 
 
+def paid(day, text):
+    return text.replace("\n", f",{day}\n")
+
+
+def test_a_rebill_of_the_same_amount_is_known_by_its_supplier_or_day(drafted, saved):
+    header = paid("paid_date", HEADER)
+    first, reversal = header + paid("2026-02-20", row(100)), paid("2026-03-05", row(-100))
+    assert drafted(first, header + reversal + paid("2026-03-06", row(100))) == 6000
+    assert drafted(first, header + reversal + paid("2026-02-20", row(100))) == 0
+
+    wrong = [HEADER + row(100).replace("Example Pumps", "Other"), row(-100).replace("Example Pumps", "Other")]
+    files = saved(AGREEMENTS, wrong[0], HEADER + wrong[1] + row(100))
+    assert json.loads(run_statement(*files))["draft_cents"] == 6000
+
+
+def test_a_reversal_that_may_come_before_its_rebill_is_named(drafted, facts, capsys):
+    facts(HEADER + row(100), HEADER + row(-100) + row(100))
+    assert "it cancels row 3; if that row is a rebill" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "cents"), [("SUPPLIER DEFECT", "NFF", 0), ("NFF", "SUPPLIER DEFECT", 6000)]
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_reversal_cancels_the_charge_that_it_repeats(drafted, was, now, cents, step):
+    rows = [row(100, finding=was), row(-100, finding=was), row(100, finding=now)]
+    assert drafted(HEADER + "".join(rows[::step])) == cents
+
+
+def test_a_reversal_that_fits_two_different_charges_is_refused(refusal):
+    rows = row(100) + row(-100, finding="") + row(100, finding="NFF")
+    assert "could cancel row 2 or row 4" in refusal(HEADER + rows)
+
+
+@pytest.mark.parametrize(
+    "later", ["reference,claim,part\nR-1,W-1,4417-B\n", "claim,part,finding\nW-1,4417B,NFF\n"]
+)
+def test_a_fact_that_nearly_names_the_part_keeps_its_line_pending(saved, later):
+    (line,) = json.loads(run_statement(*saved(AGREEMENTS, HEADER + row(100), later)))["lines"]
+    assert (line["status"], line["draft_cents"]) == ("pending", 0)
+
+
+def test_a_kind_column_says_what_the_rows_are(facts, refusal):
+    header = "kind,supplier,reference,number,amount,date,currency\n"
+    write_off = "write_off,Example Pumps,X-1,DM-1,5.00,2026-03-01,USD\n"
+    credit = "credit,Example Pumps,X-2,DM-1,5.00,2026-03-01,USD\n"
+    assert [each["kind"] for each in facts(header + write_off, header + credit)] == ["write_off", "credit"]
+    assert "each kind on a sheet of its own" in refusal(header + write_off + credit)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "member", "value"),
+    [
+        ("Debit Memo,Claim No,Approved Amount", "DM-1,W-1,60.00", "accepted_cents", 6000),
+        (
+            "Debit Memo,Claim No,Amount Accepted,Amount Rejected",
+            "DM-1,W-1,60.00,40.00",
+            "accepted_cents",
+            6000,
+        ),
+        (
+            "Credit Note,Payment Date,Amount,Currency,Applies To",
+            "C-1,2026-03-01,5.00,USD,DM-1",
+            "number",
+            "DM-1",
+        ),
+    ],
+)
+def test_a_ledgers_headings_for_answers_and_payments(facts, headings, cells, member, value):
+    (fact,) = facts(f"Vendor,{headings}\nExample Pumps,{cells}\n")
+    assert fact[member] == value
+
+
+@pytest.mark.parametrize(
+    ("currency", "amount", "cents"), [("EUR", "60.00", 6000), ("JPY", "60", 60), ("CAD", "$60.00", 6000)]
+)
+def test_a_memo_with_no_currency_is_in_its_agreements(facts, currency, amount, cents):
+    memo = f"supplier,number,date,claim,part,amount\nExample Pumps,DM-1,2026-03-05,W-1,04417-B,{amount}\n"
+    *_, fact = facts(AGREEMENTS.replace("USD", currency), memo)
+    assert (fact["currency"], fact["lines"][0]["cents"]) == (currency, cents)
+
+
+def test_a_memo_with_nothing_to_give_its_currency_is_refused(refusal):
+    memo = "supplier,number,date,claim,part,amount\nExample Pumps,DM-1,2026-03-05,W-1,04417-B,60.00\n"
+    assert "nothing gives the currency" in refusal(memo)
+
+
+@pytest.mark.parametrize(
+    ("day", "cents"), [("2026-03-31", 6000), ("2026-04-30", 0), ("2026-05-31", 7200), ("2026-06-30", 0)]
+)
+def test_a_recorded_rebill_keeps_its_history(saved, day, cents):
+    rows = paid("2026-03-05", row(100)) + paid("2026-04-05", row(-100)) + paid("2026-05-05", row(120))
+    rows += paid("2026-06-05", row(-120))
+    files = saved(AGREEMENTS, paid("recorded", HEADER) + rows)
+    assert json.loads(run_statement(*files, "--as-of", day))["draft_cents"] == cents
+
+
+def test_parts_recorded_at_different_times_are_named(facts, capsys):
+    facts(paid("recorded", HEADER) + paid("2026-03-05", row(1)) + paid("2026-03-06", row(1, part="04420-A")))
+    assert "only the latest stand" in capsys.readouterr().err
+
+
+def test_a_log_of_teardowns_or_notices_may_show_a_status_and_costs(facts):
+    teardown = "Claim,Finding,Status,Lab cost\nW-1,NTF,Closed,120.00\n"
+    notice = "Claim,Supplier,Notice date,Claim amount\nW-1,Example Pumps,2026-03-02,200.00\n"
+    assert [each["kind"] for each in facts(teardown, notice)] == ["teardown", "notice"]
+
+
 def test_a_reversal_finds_the_claim_that_its_id_is_made_from(drafted):
     assert drafted(HEADER + row(100, "W-10"), HEADER + row(-100, "W-10-R")) == 0
 

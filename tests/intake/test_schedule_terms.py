@@ -94,7 +94,8 @@ def test_a_claims_column_that_could_change_the_money_holds_only_the_packets_that
     Foo=12; Freight included=yes; Towing covered=no; Status=Terminated;
     Termination Date=2026-03-31; Exclusions=corrosion; Remarks=capped at 500 per claim;
     Notes=parts only after March; Comment=first 36 months; Description=60% less a fee; Active=N;
-    Limit per order=100; Warranty=3 years; Rental recoverable=Y"""
+    Limit per order=100; Warranty=3 years; Rental recoverable=Y; Price type=Net;
+    Contract type=Technical factor; Labour hours=flat rate; Coverage=3/36"""
 )
 def test_an_agreements_column_that_may_be_a_term_holds_the_packets_under_that_row(heading, cell):
     terms = agreements({heading: cell, "covered_parts": "04417-B"}, {"covered_parts": "04420-A"})
@@ -107,6 +108,10 @@ def test_an_agreements_column_that_may_be_a_term_holds_the_packets_under_that_ro
 @each_column("VAT=17.10; Status=Cancelled; Reversed=Yes; Received=No; Net=40.00; Fee=5")
 def test_a_credits_column_that_could_change_the_money_holds_its_packet(heading, cell):
     assert unread(ONE, None, credited({heading: cell})) == [f"the credits column '{heading}' (CRN-1: {cell})"]
+
+
+def test_a_cell_may_name_a_term_that_has_its_own_column():
+    assert unread(ONE, agreements({"Contract type": "Technical factor", "NTF weight": "50%"})) == []
 
 
 def test_an_unread_term_is_a_question():

@@ -9,7 +9,7 @@ from recoup.core.accounts.folders import remark, waiting_for_claim
 from recoup.core.accounts.history import MAX_KEYS, AsOf, FactKey, Version, body_of, stamp_of, standing
 from recoup.core.domain.facts import ClaimFact, FactKind
 from recoup.core.domain.messages import Question
-from recoup.core.domain.names import fold
+from recoup.core.domain.names import fold, loose_forms
 from recoup.core.domain.packet import ClaimLine
 from recoup.core.domain.statements import Gone, Remark
 from recoup.core.domain.vocabulary import QuestionReason
@@ -121,6 +121,8 @@ def _add_finding_or_reversal(
     if not meant:
         claim.waiting.append(remark("waiting", tied[0], f"waits for part {body.part} on claim {body.claim}"))
     for part, joined in claim.parts.items():
+        if not meant and loose_forms(named) & loose_forms(part):
+            joined.ask("missing_fact", f"a {kind} names part {body.part}, which may be this one. Correct it.")
         has_own = any(each["body"] for each in stands.get(("teardown", fold(body.claim), part), ()))
         if part not in meant or (kind == "teardown" and has_own and not named):
             continue

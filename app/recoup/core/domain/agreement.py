@@ -41,7 +41,7 @@ class Shares(NamedTuple):
         Kind.PERCENT,
         Called(
             "Not analysed share",
-            "no teardown share, no teardown, unanalysed, unanalysed share, not returned share",
+            "no teardown share, no teardown, unanalysed, unanalysed share, not returned share, not returned",
         ),
     ] = None
 
@@ -142,7 +142,10 @@ class Agreement(NamedTuple):
     parts_basis: Annotated[
         Literal["paid", "net"],
         Kind.CHOICE,
-        Called("Parts basis", "parts cost basis, parts price basis, parts pricing, parts valued at"),
+        Called(
+            "Parts basis",
+            "parts cost basis, parts price basis, parts pricing, parts valued at, parts priced at",
+        ),
     ] = "paid"
     handling_pct: Annotated[
         Decimal,

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from datetime import date
 from typing import Any, NamedTuple
 
+from recoup.core.domain.facts import SuppliedLine
 from recoup.core.domain.kinds import published
 from recoup.core.domain.money import NO_CURRENCY
 from recoup.core.domain.names import fold
 from recoup.core.domain.packet import ClaimLine
-from recoup.core.domain.place import Place
 from recoup.core.errors import Refusal
 from recoup.core.rules.policy import Policy
 from recoup.intake.fact_sheets.rows import Draft, Rows, check_not_struck, in_units, no_currency
@@ -28,6 +29,8 @@ from recoup.intake.values.fields import shown
 from recoup.intake.values.typed import Written, read_options
 
 _NOT_READ_HERE = ("other_cents", "cap_used_cents")  # the first is read already; an account keeps the second
+# What a reversal's row may repeat of its charge's.
+_COPIED = ("repair_date", "notified_date", "finding", "cause", "claim_type", "in_service_date", "distance")
 _OF_NOTICE = re.compile("noti[cf]", re.IGNORECASE)
 
 
@@ -48,16 +51,29 @@ class _Row(NamedTuple):
 def claim_drafts(rows: Rows, policy: Policy) -> Iterator[Draft]:
     read = _read(rows, policy)
     charges: dict[str, list[_Row]] = {}
+    replaced: list[_Row] = []  # by rebills that were recorded later, and kept for --as-of
     for row in (each for each in read if each.paid_cents >= 0):
         charges.setdefault(fold(row.line.claim), []).append(row)
     for row in (each for each in read if each.paid_cents < 0):
-        if reversal := rows.table.faults.attempt(row.record.place, _reversal, rows, row, charges):
-            yield reversal
+        yield from rows.table.faults.attempt(row.record.place, _reversal, rows, row, charges, replaced) or ()
+    for row in replaced:
+        charges[fold(row.line.claim)].append(row)
     for own in charges.values():
         versions: dict[Hashable, list[_Row]] = {}
         for row in own:
             versions.setdefault(rows.order_of(row.record), []).append(row)
+        _name_lost_parts(rows, list(versions.values()))
         yield from map(_claim, versions.values())
+
+
+def _name_lost_parts(rows: Rows, versions: list[list[_Row]]) -> None:
+    parts = [{fold(row.line.part) for row in own} for own in versions]
+    if any(each != parts[0] for each in parts):
+        first = versions[0][0]
+        rows.notify(
+            f"{where(first.record.place)}: claim {first.line.claim} has other parts at another revision or "
+            "recorded time, and only the latest stand; if all should, give its rows the same of both"
+        )
 
 
 def _read(rows: Rows, policy: Policy) -> list[_Row]:
@@ -135,7 +151,7 @@ def _claim(own: list[_Row]) -> Draft:
     return Draft("claim", members, own[0].record)
 
 
-def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]]) -> Draft:
+def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]], replaced: list[_Row]) -> list[Draft]:
     """With a rebill beside it, the rebill replaces the charge, and nothing is left to reverse."""
     line, currency, background = row.line, row.claim.own_currency, rows.background
     check_not_struck(row.record)
@@ -150,25 +166,78 @@ def _reversal(rows: Rows, row: _Row, charges: dict[str, list[_Row]]) -> Draft:
         raise Refusal("mixed_currency", cause)
     amounts = (in_units(cents, currency) for cents in (*row.costs, line.other_cents))
     reference = rows.made_reference(line.claim, line.part, line.repair_date, line.paid_date, *amounts)
-    mirror = -line.parts_cents, -line.labour_cents
+    members = {"reference": reference, "claim": claim, "part": line.part, "cents": -row.paid_cents}
+    reversal, undone = Draft("reversal", members, row.record), {"reference": reference, "deleted": True}
     beside = [each for each in charges.get(name, ()) if fold(each.line.part) == fold(line.part)]
-    earlier = [each.line for each in background.lines_of(name) if fold(each.line.part) == fold(line.part)]
-    if mirrored := [each for each in beside if each.paid_cents == -row.paid_cents]:
-        is_rebilled = len(beside) > 1 and len({rows.order_of(each.record)[0] for each in beside}) == 1
-        if is_rebilled:
-            charges[name].remove(min(mirrored, key=_age))
-    else:
-        is_rebilled = bool(beside) and any(
-            (each.parts_cents, each.labour_cents) == mirror for each in earlier
-        )
-    if is_rebilled:  # an earlier file may have had the reversal alone
-        return Draft("reversal", {"reference": reference, "deleted": True}, row.record)
+    mirrored = [each for each in beside if each.paid_cents == -row.paid_cents]
+    if mirrored and beside[1:]:
+        if len({rows.order_of(each.record).revision for each in beside}) == 1:
+            beside.remove(cancelled := _cancelled(rows, row, mirrored))
+            rebill = min(beside, key=lambda each: _recorded(rows, each))
+            charges[name].remove(cancelled)
+            if "" < _recorded(rows, cancelled) < _recorded(rows, rebill):
+                replaced.append(cancelled)
+            if "" < _recorded(rows, row) < _recorded(rows, rebill):
+                return [reversal, Draft("reversal", undone, rebill.record)]
+            return [Draft("reversal", undone, row.record)]  # an earlier file may have had it alone
+    elif beside and _rebills_an_earlier_file(rows, row, mirrored, background.lines_of(name)):
+        return [Draft("reversal", undone, row.record)]
     for phrase in phrases(row.claim.unread):
         rows.notify(f"{where(row.record.place)}: the reversal is of its costs alone, without {phrase}")
-    members = {"reference": reference, "claim": claim, "part": line.part, "cents": -row.paid_cents}
-    return Draft("reversal", members, row.record)
+    return [reversal]
 
 
-def _age(row: _Row) -> tuple[Any, ...]:
-    """Never by its place in the file."""
-    return row.line.paid_date or row.line.repair_date, repr(row.line._replace(place=Place("")))
+def _recorded(rows: Rows, row: _Row) -> str:
+    """Its day, if it states one."""
+    return (rows.order_of(row.record).recorded or "")[:10]
+
+
+def _rebills_an_earlier_file(
+    rows: Rows, reversal: _Row, mirrored: list[_Row], known: list[SuppliedLine]
+) -> bool:
+    """A charge of the very amount reversed is the one reversed, unless its supplier or day rules that out."""
+    line, supplier = reversal.line, fold(reversal.claim.supplier.name)
+    mirror = fold(line.part), -line.parts_cents, -line.labour_cents
+    earlier = [
+        each
+        for each in known
+        if (fold(each.line.part), each.line.parts_cents, each.line.labour_cents) == mirror
+    ]
+    if not mirrored:
+        return bool(earlier)
+    charge, paid = mirrored[0], mirrored[0].line.paid_date
+    own = [each.line.paid_date for each in earlier if fold(each.supplier) == supplier]
+    was_paid_before = any(day and paid and day < paid for day in own)
+    if fold(charge.claim.supplier.name) != supplier:
+        return bool(own)
+    if was_paid_before and paid and line.paid_date and line.paid_date < paid:
+        return True
+    if was_paid_before or (reversal.record.place.row or 0) < (charge.record.place.row or 0):
+        rows.notify(
+            f"{where(reversal.record.place)}: it cancels row {charge.record.place.row}; "
+            "if that row is a rebill, add the claim's first charge to this file"
+        )
+    return False
+
+
+def _cancelled(rows: Rows, reversal: _Row, mirrored: list[_Row]) -> _Row:
+    """By supplier, amounts, age and likeness. Never by its place in the file."""
+
+    def distance(charge: _Row) -> tuple[bool, bool, date, str, int]:
+        stated = ((getattr(reversal.line, name), getattr(charge.line, name)) for name in _COPIED)
+        return (
+            fold(charge.claim.supplier.name) != fold(reversal.claim.supplier.name),
+            charge.costs != tuple(-cents for cents in reversal.costs),
+            charge.line.paid_date or date.max,
+            _recorded(rows, charge),
+            sum(bool(said) and said != charged for said, charged in stated),
+        )
+
+    nearest = min(map(distance, mirrored))
+    first, *others = (each for each in mirrored if distance(each) == nearest)
+    for other in others:
+        if other.line._replace(place=first.line.place) != first.line:
+            both = f"row {first.record.place.row} or row {other.record.place.row}"
+            cause = f"it could cancel {both}, which differ; give each its paid date"
+            raise Refusal("invalid_fact", f"{cause}, or remove it and the row that it cancels")
+    return first

@@ -43,7 +43,7 @@ def entry_drafts(rows: Rows) -> Iterator[Draft]:
     short = [note.record for note in table.notes if sum(map(bool, note.record.cells.values())) > 1]
     table.notes = [note for note in table.notes if note.record not in short]
     _check_no_amount_is_missed(rows)
-    extras = Extras(table)
+    extras, asked = Extras(table), rows.background.questions
     read = [table.faults.attempt(each.place, _entry, rows, each, extras) for each in (*table.records, *short)]
     table.faults.raise_any()
     entries = list(filter(None, read))
@@ -52,7 +52,9 @@ def entry_drafts(rows: Rows) -> Iterator[Draft]:
     for entry in (each for each in entries if table.is_filtered and each.record.hidden):
         rows.refuse(entry.record.place, "it is hidden, and the total leaves it out; unhide it or remove it")
     if rows.kind == "issued":
-        yield from _memos(rows, entries)
+        # Until its currency is answered, a memo would teach the background its stand-in.
+        if rows.background.has_learnt or rows.background.questions == asked:
+            yield from _memos(rows, entries)
     elif rows.kind in _REFERENCED:
         yield from _referenced(rows, entries)
     else:
@@ -88,6 +90,8 @@ def _entry(rows: Rows, record: Record, extras: Extras) -> _Entry:
     marks = extras.of_posting(record)
     cents_in = partial(rows.values.cents_in, currency=currency)
     unread = list(extras.sums(record, [written.cents if written else 0], cents_in, has_currency=False))
+    if _has_no_money(rows, record):
+        unread = []
     if written and rows.kind in ("issued", "credit"):
         unread += marks.unread
     turns = marks.is_reversal or marks.side == ("DR" if rows.kind == "credit" else "CR")
@@ -102,6 +106,13 @@ def _entry(rows: Rows, record: Record, extras: Extras) -> _Entry:
         else written
     )
     return _Entry(members, record, currency, amount, written or Cents(0))
+
+
+def _has_no_money(rows: Rows, record: Record) -> bool:
+    """Plainly a notice or a teardown, and not a claim or a credit under unknown headings."""
+    columns = record.header.columns
+    is_notice = rows.kind == "notice" and "noti" in fold(columns["date"].heading)
+    return "repair_date" not in columns and (is_notice or rows.kind == "teardown")
 
 
 def _member(rows: Rows, record: Record, field: Declared) -> Any:

@@ -46,6 +46,10 @@ def _amount(nouns: str) -> Field:
     return _column("amount", f"cents,{_any(nouns, 'amount,value')},{_any('amount', nouns)}", "value,betrag")
 
 
+def _sum(participles: str) -> str:
+    return f"{_any(participles, ',amount,value,cents')},{_any('amount', participles)}"
+
+
 def _reference(nouns: str) -> Field:
     return _column("reference", _any(nouns, _NUMBER), "ref,id", required=False)
 
@@ -64,7 +68,9 @@ _CLAIM, _SUPPLIER, _PART, _CURRENCY, _REPAIRED, _NOTIFIED = (
     _of(CLAIMS, name) for name in ("claim", "supplier", "part", "currency", "repair_date", "notified_date")
 )
 _MEMO = _column(
-    "number", _any("memo,debit memo,debit note,dm", f",{_NUMBER}"), _any("invoice", f",{_NUMBER}")
+    "number",
+    _any("memo,debit memo,debit note,dm", f",{_NUMBER}"),
+    _any("invoice", f",{_NUMBER}") + ",applies to,applied to,against memo,against invoice",
 )
 _REASON = _column("reason", _any("dispute,rejection,response,reversal,write off", "reason"))
 _CLAIMS = tuple(
@@ -135,11 +141,11 @@ SHEETS: dict[FactKind, Sheeted] = {
         _layout(
             "response", "responses", "claim",
             _SUPPLIER, _MEMO, _CLAIM,
-            _column("accepted", "accepted amount,amount accepted,accepted value,agreed amount"),
+            _column("accepted", _sum("accepted") + ",agreed amount", _sum("approved")),
             *_optional(
                 _PART, _REASON, _CURRENCY, _date("response"),
-                _column("billed", _any("billed,claimed", ",amount,cents") + ",amount billed,amount claimed"),
-                _column("disputed", _any("disputed,rejected", ",amount,cents") + ",amount disputed"),
+                _column("billed", _sum("billed,claimed,debited")),
+                _column("disputed", _sum("disputed,rejected,denied,declined")),
             ),
             amount="accepted",
         ),
@@ -150,7 +156,7 @@ SHEETS: dict[FactKind, Sheeted] = {
         _layout(
             "credit", "credits", "reference",
             _SUPPLIER, _of(CREDITS, "reference"), _of(CREDITS, "amount"),
-            _date("credit,credit note,credited,received,posting"),
+            _date("credit,credit note,credited,received,posting,payment"),
             *_optional(_CURRENCY, _MEMO, _of(CREDITS, "claim"), _PART, _of(CREDITS, "period_date")),
             dates=("date",), amount="amount",
         ),

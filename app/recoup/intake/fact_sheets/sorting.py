@@ -1,7 +1,7 @@
 """Which kind of fact each sheet of a file holds."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from recoup.core.domain.facts import FactKind
 from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal
 from recoup.intake.fact_sheets.layouts import SHEETS, mapped_columns
+from recoup.intake.json.text import squeeze
 from recoup.intake.tables.columns import MAX_TITLE_ROWS, Matcher
 from recoup.intake.tables.faults import Faults
 from recoup.intake.tables.grid import Row, Sheet
@@ -16,6 +17,7 @@ from recoup.intake.tables.headers import Found, find_header, is_complete
 from recoup.intake.tables.layouts import AGREEMENTS, CLAIMS
 from recoup.intake.tables.options import File, Options
 from recoup.intake.tables.sheets import base_name, is_entry, open_sheets, read_sheet
+from recoup.intake.tables.spare import spare_columns
 from recoup.intake.tables.table import NoHeader, Table
 from recoup.intake.values.fields import shown
 
@@ -27,6 +29,7 @@ _SCHEDULES = {"claim": CLAIMS, "agreement": AGREEMENTS}
 class _Fit(NamedTuple):
     """How like a kind's header a sheet's is. The greater fits better."""
 
+    is_stated: bool  # by a `kind` column
     fields: int
     is_complete: bool
     is_called_so: bool
@@ -72,6 +75,8 @@ def tables_in(
             passed_over.append((sheet.name or "", head, refusal))
     if not tables:
         raise passed_over[0][2] if passed_over else Refusal("empty", "the file has no sheet of facts")
+    for each, table in tables.items():
+        _check_stated_kinds(each, table)
     for sheet_name, head, _ in passed_over:
         for table in tables.values():
             table.other_sheets[sheet_name] = head
@@ -103,15 +108,33 @@ def _guesses(name: str, sheet: Sheet, head: list[Row], matchers: Mapping[FactKin
                 if Matcher(layout._replace(fields=(each,), shape=None), {}).score(cells)
             }
             words = " ".join([sheet.name or "", name, *(row.quote for row in found.above), *cells])
+            below = (pair for row in head[found.end :] for pair in zip(cells, row.cells, strict=False))
+            stated = _stated_kinds(cell for heading, cell in below if fold(heading) == "kind") == {kind}
             fit = _Fit(
-                matcher.score(cells),
+                stated,
+                matcher.score(cells) - ("status" in named),  # which any kind of sheet may have
                 is_complete(found.heading, matcher),
-                re.search(called, words, re.IGNORECASE) is not None,
+                stated or re.search(called, words, re.IGNORECASE) is not None,
                 -len(set(usual) - named) - len(set(spare) & named),
             )
             if fit.fields > 1 or fit.is_called_so or len(matchers) == 1:  # one word is no header
                 guesses.append(_Guess(fit, kind, found, named))
     return sorted(guesses, key=lambda guess: guess.fit, reverse=True)
+
+
+def _stated_kinds(cells: Iterable[str]) -> set[FactKind]:
+    """Of a `kind` column, which a sheet has if it was made from JSON facts."""
+    words = set(map(squeeze, cells))
+    return {kind for kind in SHEETS if squeeze(kind) in words}
+
+
+def _check_stated_kinds(kind: FactKind, table: Table) -> None:
+    """A write-off among credits would count as money received."""
+    for header in table.headers if kind not in _SCHEDULES else ():
+        for column in (each for each in spare_columns(table, header) if fold(each.heading) == "kind"):
+            if others := _stated_kinds(column.values) - {kind}:
+                cause = f"its `kind` column says {min(others)}, but it is read as {kind}"
+                raise Refusal("invalid_fact", f"{cause}; put each kind on a sheet of its own")
 
 
 def _best(guesses: list[_Guess], sheet: Sheet, matchers: Mapping[FactKind, Matcher]) -> _Guess:

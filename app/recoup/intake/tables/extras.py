@@ -73,6 +73,18 @@ _PERCENT = re.compile(r".*[0-9] ?%")
 _OWN_SHARE = re.compile(r"(?:supplier |vendor )?(?:recovery )?(?:share|liability)(?: %| pct)?|recovery %")
 _TWO_DECIMALS = re.compile(r"[.,][0-9]{2}(?![0-9])")
 _MAX_CELL_CHARS = 2_000
+# What a cell says when it names a term, and the columns that would state that term.
+_NAMED_TERMS = (
+    (r"net(?: cost| parts)?|(?:at |dealer )?cost", {"parts_basis"}),
+    (r"flat rate(?: time)?|(?:book|standard) (?:time|hours)|srt", {"standard_time"}),
+    (
+        r"technical factor|tf|sampl(?:e|ing)",
+        {"technical_factor", "ntf_weight_pct", "min_sample", "default_pct"},
+    ),
+    (r"dealer (?:cause )?codes?", {"dealer_codes"}),
+    (r"(?:from )?(?:paid|payment) date", {"notice_from"}),
+    (r"\d{1,2} ?/ ?(?:24|36|48|50|60|100)(?:,?000)?", {"max_months"}),
+)
 
 
 @dataclass(slots=True)
@@ -100,7 +112,11 @@ class Extras:
     def of_agreement(self, record: Record) -> list[Unread]:
         read = {column.position for columns in record.header.options.values() for column in columns}
         cells = ((c, c.cell(record)) for c in self._columns[record.header.sheet] if c.position not in read)
-        terms = [self._unread(column.heading, cell) for column, cell in cells if _is_term(column, cell)]
+        terms = [
+            self._unread(column.heading, cell)
+            for column, cell in cells
+            if _is_term(column, cell) or _names_a_missing_term(column, cell, record.header)
+        ]
         terms += [Unread("an agreement that is struck through")] if record.struck else []
         return terms + self.notes[record.header.sheet]
 
@@ -319,6 +335,14 @@ def _is_money(column: SpareColumn, cell: str, has_currency: bool) -> bool:
         return not has_currency and re.fullmatch(r"1(?:[.,]0*)?", cell) is None
     has_cents = "." in cell or "0.00" in cell.pattern if type(cell) is Number else _TWO_DECIMALS.search(cell)
     return kind != "unknown" or bool(amount.unit or has_cents)
+
+
+def _names_a_missing_term(column: SpareColumn, cell: str, header: Header) -> bool:
+    """`Contract type: technical factor` only describes an agreement that has the factor's own columns."""
+    if re.search(r"payment|\b(?:no|number|ref\w*|id|code|version)\b", words_of(column.heading)):
+        return False
+    word = fold(cell[:100])
+    return any(re.fullmatch(said, word) and names.isdisjoint(header.options) for said, names in _NAMED_TERMS)
 
 
 def _is_term(column: SpareColumn, cell: str) -> bool:

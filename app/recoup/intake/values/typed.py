@@ -148,9 +148,8 @@ def _measure(written: Written, style: Style, *, is_whole: bool) -> tuple[Decimal
     if point and comma and point != comma:
         mark, with_decimals, whole = (".", point, comma) if point[1] else (",", comma, point)
         if mark == style.decimal_mark if is_whole else mark != (style.decimal_mark or "."):
-            raise Refusal(
-                "invalid_field", f"{shown(match[1])} could have thousands or decimals; drop the {mark!r}"
-            )
+            cause = f"{shown(match[1])} could have thousands or decimals"
+            raise Refusal("invalid_field", f"{cause}; for thousands drop the {mark!r}, for decimals add a 0")
         digits = whole if is_whole else with_decimals
     return Decimal(f"{'-' * amount.negative}{digits[0]}E-{digits[1]}"), match[2]
 
