@@ -192,3 +192,14 @@ def test_a_billed_claim_is_refunded_though_no_loaded_version_names_its_supplier(
         world.send(fact)
     assert state(world) == ("excluded", -24000, [])
     assert world.from_files()["harlow pumps", "USD"]["draft_cents"] == -24000
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("real", "on_memo"), [("00123", "123"), ("123", "00123"), ("W-01", "W 1")])
+def test_a_claim_is_not_drafted_again_because_a_memo_retyped_its_id(world, real, on_memo, order):
+    key = ("harlow pumps", real.lower(), "04417-b")
+    for fact in [claim(real), issued(lines=[{"claim": on_memo, "part": PART, "cents": 24000}])][::order]:
+        world.send(fact)
+    assert (state(world, key), totals(world)["draft_cents"]) == (("pending", 0, ["duplicate_claim"]), 0)
+    world.send(claim(on_memo))
+    assert state(world, key) == ("counted", 24000, [])

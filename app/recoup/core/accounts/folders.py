@@ -3,6 +3,7 @@
 ["facts", supplier, kind, name]  a folder
 ["account", supplier]            its name, and the numbers of its memos
 ["items", supplier]              a paged list of its claims, credits and write-offs
+["retyped", supplier, id]        its claims whose ids come to this one, less punctuation and leading zeros
 ["accounts"], ["unclaimed"]      paged lists of the suppliers, and of the claims that facts have waited for
 ["rates", "usd eur"]             the days that have a rate
 """
@@ -13,13 +14,14 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from recoup.core.accounts.events import Billed, Filed, Folder
 from recoup.core.accounts.history import AsOf, Version, merged, stamp_of, standing
-from recoup.core.domain.names import fold
+from recoup.core.domain.names import fold, loose_id
 from recoup.core.domain.statements import LineReview, Remark
 from recoup.core.store.paged_list import append_to
 from recoup.core.store.state import Key, State
 
 ACCOUNTS: Key = ("accounts",)
 UNCLAIMED: Key = ("unclaimed",)
+_MAX_RETYPED = 8
 ITEM_KINDS = ("claim", "credit", "write_off")
 
 
@@ -65,6 +67,13 @@ class Folders:
             self._accounts[supplier] = stored
         return self._accounts.get(supplier)
 
+    def retyped(self, folder: Folder) -> list[Folder]:
+        """The supplier's other claims, known or not, whose ids may be this one's, retyped."""
+        loose = loose_id(folder.name)
+        names = {loose, *(self._state.get(("retyped", folder.supplier, loose)) or ())} - {folder.name}
+        others = (folder._replace(name=name) for name in sorted(names))
+        return [other for other in others if self._state.read(("facts", *other))]
+
     def file(self, event: Filed) -> Filing:
         folder = event.folder
         old = self._open(folder)
@@ -98,6 +107,9 @@ class Folders:
             self._keep(folder.supplier, {"spellings": [], "memos": []})
         if folder.supplier and folder.kind in ITEM_KINDS:
             append_to(self._state, ("items", folder.supplier), item_name(folder))
+        if folder.supplier and folder.kind == "claim" and (loose := loose_id(folder.name)) != folder.name:
+            key = ("retyped", folder.supplier, loose)
+            self._state.put(key, [*(self._state.get(key) or ()), folder.name][:_MAX_RETYPED])
         return {"versions": []}
 
     def _index(self, folder: Folder, before: list[Version], after: list[Version]) -> None:

@@ -167,6 +167,10 @@ class Keeper:
             self._schedule.add_list(ANY_SUPPLIER, ("rated", pair, day))
 
     def _refresh(self, folder: Folder, *, by_fact: bool = True) -> None:
+        for each in (folder, *(self._folders.retyped(folder) if folder.kind == "claim" else ())):
+            self._refresh_one(each, by_fact)
+
+    def _refresh_one(self, folder: Folder, by_fact: bool) -> None:
         sums, supplier = self.publisher.sums, folder.supplier
         waiting = sums.of(supplier, ("waiting",))["for memos"]
         for group, count in sorted(self.publisher.refresh(folder, self._books).items()):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from recoup.core.accounts.billing import claim_billings, payment_billings
 from recoup.core.accounts.books import Books, Sums
 from recoup.core.accounts.events import Folder
-from recoup.core.accounts.joining import join
+from recoup.core.accounts.joining import Claim, join
 from recoup.core.accounts.lines import account_line
 from recoup.core.accounts.valuing import Valuation, value
 from recoup.core.domain.statements import AccountLine, Gone, Remark
@@ -32,6 +32,8 @@ def reckon(folder: Folder, books: Books) -> Reckoning:
     contents = books.folders.get(folder) or {"versions": []}
     claim = join(folder, contents["versions"], books.days.as_of)
     billings = claim_billings(folder, contents, books)
+    if claim.parts and not billings.parts:
+        _ask_if_billed_as_another(folder, claim, books)
     valuation = value(folder, claim.parts, contents, books)
     lines = {
         part: account_line(
@@ -53,6 +55,22 @@ def reckon(folder: Folder, books: Books) -> Reckoning:
     return _counted(
         Reckoning(lines, billings.sums, claim.waiting + billings.remarks, watches, valuation, claim.gone)
     )
+
+
+def _ask_if_billed_as_another(folder: Folder, claim: Claim, books: Books) -> None:
+    """Or a memo that lost the id's leading zeros would have the claim drafted again."""
+    for other in books.folders.retyped(folder):
+        contents = books.folders.get(other) or {"versions": []}
+        entries = [each for part in claim_billings(other, contents, books).parts.values() for each in part]
+        if (
+            sum(each.cents for each in entries) > 0
+            and not join(other, contents["versions"], books.days.as_of).known
+        ):
+            number = entries[0].memo.fact.number
+            for joined in claim.parts.values():
+                text = f"memo {number} billed {entries[0].claim}, which is not known and may be this claim."
+                joined.ask("duplicate_claim", f"{text} Correct the memo, or load that claim.")
+                joined.questions[-1] |= {"held_by": number, "held_as": "billed"}
 
 
 def _counted(reckoning: Reckoning) -> Reckoning:

@@ -61,7 +61,9 @@ def names_in(state: State) -> list[str]:
 
 def keys_read_for(supplier: str | None) -> list[Key]:
     """How the keys begin that this module reads, for one folded supplier or for all."""
-    own = [(name, supplier) if supplier else (name,) for name in ("facts", "items", "claim", "case")]
+    own = [
+        (name, supplier) if supplier else (name,) for name in ("facts", "items", "retyped", "claim", "case")
+    ]
     return [*own, *NAME_KEYS, UNCLAIMED, ("facts", "", "rate"), ("rates",), ("register",), ("spelt",)]
 
 
