@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import lru_cache
 
 import chardet
 
@@ -32,7 +33,7 @@ _UNICODE = (
 _GUESSED = (*_UNICODE, "cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
 # An accented letter and the next often make an East Asian character too, so a near tie goes to the West.
 _WEIGHTS: dict[str | None, float] = {"cp1252": 1.2}
-_ASCII_LINES = re.compile(rb"^[\x01-\x7f]*(?:\n|\Z)", re.MULTILINE)
+_MAX_REMEMBERED_BYTES = 500
 
 _RARE_LINE_END = re.compile("[\r\x0b\x85\u2028\u2029]")
 _RARE_SPACE = re.compile("[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
@@ -70,15 +71,22 @@ def decode_table(data: bytes) -> str:
 def encoding_of(data: bytes) -> str | None:
     """None for binary data."""
     # Plain ASCII lines are the same in every code page, and would drown out the few that differ.
-    telling = _ASCII_LINES.sub(b"", data)
+    telling = b"".join([line for line in io.BytesIO(data) if not line.isascii() or 0 in line])
+    return _detect_short(telling) if len(telling) <= _MAX_REMEMBERED_BYTES else _detect(telling)
+
+
+def _detect(data: bytes) -> str | None:
     guesses = chardet.detect_all(
-        telling,
+        data,
         ignore_threshold=True,
         max_bytes=len(data) + 1,
         include_encodings=_GUESSED,
         compat_names=False,
     )
     return max(guesses, key=lambda each: each["confidence"] * _WEIGHTS.get(each["encoding"], 1))["encoding"]
+
+
+_detect_short = lru_cache(maxsize=256)(_detect)
 
 
 def is_workbook(data: bytes) -> bool:

@@ -82,27 +82,30 @@ def _declared(name: str, optional: bool, of: Any, kind: Kind, called: Called | N
 
 def stated(record: Any) -> dict[str, Any]:
     """A named tuple's fields, less those that are at their default."""
-    required = len(record) - len(record._field_defaults)
-    return dict(zip(record._fields, record[:required], strict=False)) | _options(record)
+    required, _, _ = _layout(record.__class__)
+    return _with_options(dict(zip(required, record)), record)  # noqa: B905  # the options follow
 
 
 def options_of(record: Any) -> dict[str, Any]:
     """The optional fields that a record states, as they are published."""
-    return {name: published(value) for name, value in _options(record).items()}
+    return {name: published(value) for name, value in _with_options({}, record).items()}
 
 
-def _options(record: Any) -> dict[str, Any]:
-    defaults = _defaults(record.__class__)
-    values = record[len(record) - len(defaults) :]
-    if values == defaults:
-        return {}
-    fields = zip(record._field_defaults, values, defaults, strict=True)
-    return {name: value for name, value, default in fields if value != default}
+def _with_options(fields: dict[str, Any], record: Any) -> dict[str, Any]:
+    required, defaults, options = _layout(record.__class__)
+    if record[len(required) :] != defaults:
+        for at, name, default in options:
+            if record[at] != default:
+                fields[name] = record[at]
+    return fields
 
 
 @cache
-def _defaults(shape: Any) -> tuple[Any, ...]:
-    return tuple(shape._field_defaults.values())
+def _layout(shape: Any) -> tuple[tuple[str, ...], tuple[Any, ...], list[tuple[int, str, Any]]]:
+    """The required fields' names; the defaults; and each option's index, name and default."""
+    defaults = shape._field_defaults
+    options = [(shape._fields.index(name), name, default) for name, default in defaults.items()]
+    return shape._fields[: len(shape._fields) - len(defaults)], tuple(defaults.values()), options
 
 
 def published(value: Any) -> Any:

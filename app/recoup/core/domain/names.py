@@ -40,8 +40,12 @@ def fold(name: str) -> str:
 
 def loose_forms(part: str) -> set[str]:
     """Two part numbers that share a form differ only by leading zeros, spaces or punctuation."""
-    words = _WORD.findall(fold(part))
-    return {"".join(words).lstrip("0"), "".join(word.lstrip("0") for word in words)} - {""}
+    return _loose_forms(fold(part))
+
+
+def _loose_forms(folded: str) -> set[str]:
+    words = _WORD.findall(folded)
+    return {"".join(words).lstrip("0"), "".join([word.lstrip("0") for word in words])} - {""}
 
 
 def loose_id(name: str) -> str:
@@ -62,4 +66,5 @@ def near_forms(name: str) -> tuple[str, ...]:
         spellings.add(_NOT_ASCII.sub("", written))
         if len(runs) == 1 and not (len(runs[0]) == 1 and "LATIN" in unicodedata.name(runs[0], "")):
             spellings.update(_NOT_ASCII.sub(letter, written) for letter in ascii_lowercase)
-    return tuple(sorted({form[:_MAX_FOLDED_CHARS] for each in spellings for form in loose_forms(each)}))
+    folded = set(map(fold, spellings))
+    return tuple(sorted({form[:_MAX_FOLDED_CHARS] for each in folded for form in _loose_forms(each)}))

@@ -23,7 +23,7 @@ _MAX_REMEMBERED = 40_000
 def twin_key(working: Working) -> ClaimKey:
     """No folded part starts with a space."""
     line = working.line
-    return working.key[0], f" {line.repair_date} {line.parts_cents} {line.labour_cents}"
+    return working.key[0], f" {line.repair_date.isoformat()} {line.parts_cents} {line.labour_cents}"
 
 
 def keys_of(working: Working, packet: Packet) -> list[ClaimKey]:
@@ -36,7 +36,7 @@ def keys_of(working: Working, packet: Packet) -> list[ClaimKey]:
 
 
 def counted_keys(workings: Iterable[Working], packet: Packet) -> list[ClaimKey]:
-    return list(dict.fromkeys(key for each in workings if each.counted for key in keys_of(each, packet)))
+    return list(dict.fromkeys([key for each in workings if each.counted for key in keys_of(each, packet)]))
 
 
 def rivals_by_line(figure: Figure, packet: Packet, holders: Mapping[ClaimKey, str]) -> dict[int, Rival]:
@@ -98,8 +98,11 @@ class Claims:
 
     def rivals(self, counted: Iterable[ClaimKey]) -> dict[ClaimKey, str]:
         """What else holds each of these claims, where anything does."""
-        holders = ((claim, _holder(self._lists[claim])) for claim in counted)
-        return {claim: holder for claim, holder in holders if holder and fold(holder) != self._packet}
+        return {
+            claim: holder
+            for claim in counted
+            if (holder := _holder(self._lists[claim])) and fold(holder) != self._packet
+        }
 
     def settle(
         self,

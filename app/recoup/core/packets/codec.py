@@ -11,6 +11,7 @@ from recoup.core.store.records import load, opened, pack
 
 Event = PacketEvent | AccountEvent
 _EVENTS = {shape.__name__.lower(): shape for shape in get_args(Event)}
+_CASE_FIELDS = [each.name for each in fields(Case)]
 
 
 def pack_event(event: Event) -> bytes:
@@ -28,8 +29,7 @@ def unpack_event(record: bytes) -> Event:
 
 
 def pack_case(case: Case) -> bytes:
-    values = ((each.name, getattr(case, each.name)) for each in fields(case))
-    return pack({name: _pairs(value) for name, value in values if value})
+    return pack({name: _pairs(value) for name in _CASE_FIELDS if (value := getattr(case, name))})
 
 
 def unpack_case(record: bytes) -> Case:

@@ -5,7 +5,6 @@ those whose names are nearly the same, so that no slip of spelling or encoding l
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple, get_args
 
 from recoup.core.domain.messages import NearRow
@@ -41,8 +40,8 @@ class Standing(NamedTuple):
 class Register:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._row_state = cache(lambda row: state.get(("register", *row)))
-        self._spellings = cache(self._find_spellings)
+        self._row_states: dict[RowKey, RegisterState | None] = {}
+        self._found_spellings: dict[tuple[Key, str], list[str]] = {}
         self._noted: set[tuple[Key, str]] = set()
 
     @classmethod
@@ -61,7 +60,7 @@ class Register:
             return False
         # A deletion is stored as null: compaction drops tombstones, and an old local copy would miss it.
         self._state.put(("register", *row.key), row.register)
-        self._row_state.cache_clear()
+        self._row_states[row.key] = row.register
         return True
 
     def note_supplier(self, name: str) -> None:
@@ -102,8 +101,15 @@ class Register:
             self._noted.add((index, name))
             for form in near_forms(name):
                 append_once(self._state, (*index, form), fold(name))
-            self._spellings.cache_clear()
+            self._found_spellings.clear()
 
-    def _find_spellings(self, index: Key, name: str) -> list[str]:
-        noted = (each for form in near_forms(name) for each in whole_list(self._state, (*index, form)))
-        return list(dict.fromkeys([fold(name), *noted]))
+    def _row_state(self, row: RowKey) -> RegisterState | None:
+        if row not in self._row_states:
+            self._row_states[row] = self._state.get(("register", *row))
+        return self._row_states[row]
+
+    def _spellings(self, index: Key, name: str) -> list[str]:
+        if (index, name) not in self._found_spellings:
+            noted = [each for form in near_forms(name) for each in whole_list(self._state, (*index, form))]
+            self._found_spellings[index, name] = list(dict.fromkeys([fold(name), *noted]))
+        return self._found_spellings[index, name]

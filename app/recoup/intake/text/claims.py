@@ -44,7 +44,7 @@ _NOTICE = re.compile(
     re.IGNORECASE,
 )
 _LIKE_AN_AMOUNT = re.compile(r"0{1,5}(?:[.,]0{1,3})?")
-_WORD = re.compile(r"\S+")
+_WORD = re.compile(r"(\S+)(\s\s|\t)?")  # and the wide gap after it, if there is one
 _WIDE_GAP = re.compile(r"\s\s|\t")
 _CELL = re.compile(rf"(?:[{DASHES}(]?[$€£¥] *+)?\S++(?: \S++)*+")
 _ANOTHER_CELL = re.compile(r"[$€£¥]|(?<!\S)(?:[0-9,]+[.,][0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2})(?!\S)")
@@ -104,9 +104,10 @@ def _cut_row(row: Row) -> ClaimCells:
     ways = list(_ways_to_cut(row))
     if not ways:
         raise at_line(_diagnose(row.text), row.line)
-    (most, best), *others = sorted(ways, key=itemgetter(0), reverse=True)
-    if any(wide_cuts == most and _meaning(cells) != _meaning(best) for wide_cuts, cells in others):
-        raise _two_ways(row)
+    most, best = max(ways, key=itemgetter(0))
+    for wide_cuts, cells in ways:
+        if wide_cuts == most and cells is not best and _meaning(cells) != _meaning(best):
+            raise _two_ways(row)
     return best
 
 
@@ -128,11 +129,11 @@ def _ways_to_cut(row: Row) -> Iterator[tuple[int, ClaimCells]]:
         return
     words: list[re.Match[str]] = []
     for word in islice(_WORD.finditer(text, repaired.end(), _MAX_HEAD_CHARS), _MAX_HEAD_WORDS):
-        if len(words) >= 3 and (notice := _notice_at(text, word.start(), words[-1][0])):
+        if len(words) >= 3 and (notice := _notice_at(text, word.start(), words[-1][1])):
             notified, finding = None if is_no_date(notice[0]) else notice[0], text[notice.end() :].strip()
             for wide_cuts, part, parts, labour in _cut_part_and_amounts(text, words):
                 cells = ClaimCells(claim, repaired[0], part, parts, labour, notified, finding, row)
-                yield wide_cuts + _is_wide(text, words[-1]), cells
+                yield wide_cuts + bool(words[-1][2]), cells
             if notice[1]:  # neither a part nor an amount runs on past a date
                 return
         words.append(word)
@@ -148,26 +149,24 @@ def _notice_at(text: str, start: int, word_before: str) -> re.Match[str] | None:
     if not cell[0].isalpha():
         return cell
     is_after_a_dash = not word_before.strip(DASHES)  # which is then the notice, and no minus
-    return cell if not is_after_a_dash and (cell.end() == len(text) or _is_wide(text, cell)) else None
+    is_apart = cell.end() == len(text) or _WIDE_GAP.match(text, cell.end())
+    return cell if is_apart and not is_after_a_dash else None
 
 
 def _cut_part_and_amounts(text: str, words: list[re.Match[str]]) -> Iterator[tuple[int, str, Amount, Amount]]:
-    for first in range(1, len(words) - 1):
-        part, wide_before = text[words[0].start() : words[first - 1].end()], _is_wide(text, words[first - 1])
-        for second in range(max(first + 1, len(words) - _MAX_AMOUNT_WORDS), len(words)):
-            parts = parse_amount(text[words[first].start() : words[second - 1].end()])
-            labour = parts and parse_amount(text[words[second].start() : words[-1].end()])
+    count, end = len(words), words[-1].end(1)
+    for first in range(1, count - 1):
+        part, wide_before = text[words[0].start() : words[first - 1].end(1)], bool(words[first - 1][2])
+        for second in range(max(first + 1, count - _MAX_AMOUNT_WORDS), count):
+            parts = parse_amount(text[words[first].start() : words[second - 1].end(1)])
+            labour = parts and parse_amount(text[words[second].start() : end])
             if not parts or not labour:
                 continue
-            wide_between = _is_wide(text, words[second - 1])
+            wide_between = bool(words[second - 1][2])
             if _is_part(part, parts, wide_before) and (wide_between or _stand_apart(parts, labour)):
                 yield wide_before + wide_between, part, parts, labour
         if wide_before:  # a part holds no wide gap
             return
-
-
-def _is_wide(text: str, word: re.Match[str]) -> bool:
-    return bool(_WIDE_GAP.match(text, word.end()))
 
 
 def _is_part(part: str, parts: Amount, wide_after: bool) -> bool:

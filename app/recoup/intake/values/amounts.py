@@ -47,7 +47,7 @@ class Cents(NamedTuple):
 
 _MAX_CHARS = 120
 _SHAPE = re.compile(
-    r"((?:[^0-9.,]|(?<=[^\W\d_]{2})\.(?![0-9]{1,2}$))*+)([0-9.,](?:[0-9.,'’]| (?=[0-9]))*+)([^0-9]*+)"
+    r"((?:[^0-9.,]++|(?<=[^\W\d_]{2})\.(?![0-9]{1,2}$))*+)([0-9.,](?:[0-9.,'’]++| (?=[0-9]))*+)([^0-9]*+)"
 )
 _GROUPS = r"[1-9][0-9]{{0,2}}([{0}'’ ])[0-9]{{3}}(?:\2[0-9]{{3}})*"
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
@@ -55,7 +55,7 @@ _WITH_POINT = re.compile(rf"([0-9]*|{_GROUPS.format(',')}|{_LAKHS})(?:\.([0-9]+)
 _WITH_COMMA = re.compile(rf"([0-9]+|{_GROUPS.format('.')})(?:,([0-9]+))?")
 _NO_GROUPING = str.maketrans("", "", ".,'’ ")
 _MARK = re.compile(rf"(?:{MARK})\.?|\S")
-_NO_CENTS = re.compile(rf"(?<=[0-9])([.,])[{DASHES}]{{1,2}}(?![0-9])")  # 1.300,- is a whole amount
+_NO_CENTS = re.compile(rf"[{DASHES}](?<=[0-9][.,].)[{DASHES}]?(?![0-9])")  # 1.300,- is a whole amount
 # A sign far from its number is more likely an empty cell of its own.
 _ADRIFT_BEFORE = re.compile(rf"[{DASHES}](?:\s\s|\t)")
 _ADRIFT_AFTER = re.compile(r"(?:\s\s|\t)[^\s)]")
@@ -71,7 +71,7 @@ def parse_amount(cell: str, signs: frozenset[str] = frozenset()) -> Amount | Non
     if len(cell) > _MAX_CHARS:
         return None
     # A spreadsheet's apostrophe keeps -40 from being taken for a formula.
-    shape = _SHAPE.fullmatch(_NO_CENTS.sub(r"\g<1>00", plain(cell).strip().lstrip("'’")))
+    shape = _SHAPE.fullmatch(_NO_CENTS.sub("00", plain(cell).strip().lstrip("'’")))
     if not shape or (marks := _read_marks(shape[1], shape[3], signs)) is None:
         return None
     negative, unit, side = marks

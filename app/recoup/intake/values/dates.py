@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from recoup.core.errors import Refusal
+from recoup.core.text_cache import remembered
 from recoup.intake.values.fields import DASHES, shown
 
 DateOrder = Literal["dmy", "mdy"]
@@ -85,6 +86,7 @@ def is_date(cell: str) -> bool:
     return bool(_readings(cell))
 
 
+@remembered
 def is_no_date(cell: str) -> bool:
     """Whether the cell says that there is no date yet: a blank, words to that effect or a placeholder."""
     text = " ".join(cell.lower().split())
@@ -104,7 +106,6 @@ def check_event_date(day: date, what: str) -> date:
     return day
 
 
-@lru_cache(maxsize=4096)
 def _is_placeholder(text: str) -> bool:
     match = _PLACEHOLDER.fullmatch(text)
     return match is not None and any(
