@@ -48,20 +48,25 @@ class Retractions:
             rf"{_LATER}{_TAKEN_BACK}{_END}",
             rf"{other_codes}{_BY_A_JUDGE}",
         ]
-        any_clause = [
-            rf"{_LATER}{_ONLY_OF_VERDICTS}\b",
-            rf"{_LATER}{_USUALLY_OF_VERDICTS}(?:{_END}| (?:by|after|following|per|see|as|to|because)\b)",
-            rf"{_LATER}{_TAKEN_BACK}{_BY_A_JUDGE}",
-            rf"{_LATER}{_THE}{_VERDICT} {_LATER}{_TAKEN_BACK}\b",
-            rf"{_LATER}{_THE}code {_LATER}(?:{_ONLY_OF_VERDICTS}|{_USUALLY_OF_VERDICTS})",
-            rf"{_LATER}{_THE}{_JUDGE} {_LATER}{_OBJECTS}\b",
-            rf"{_LATER}{_THE}{_JUDGE} {_LATER}{_TAKES_BACK}(?:{_END}| (?:it|this|{_THE}{_VERDICT})\b)",
-            rf"{_LATER}(?:{_THE}(?:{_VERDICT}|code) {_LATER})?(?:{_BECAME}|{_TAKEN_BACK})"
+        after_the = [
+            rf"{_VERDICT} {_LATER}{_TAKEN_BACK}\b",
+            rf"code {_LATER}(?:{_ONLY_OF_VERDICTS}|{_USUALLY_OF_VERDICTS})",
+            rf"{_JUDGE} {_LATER}(?:{_OBJECTS}\b|{_TAKES_BACK}(?:{_END}| (?:it|this|{_THE}{_VERDICT})\b))",
+        ]
+        after_later = [
+            rf"{_ONLY_OF_VERDICTS}\b",
+            rf"{_USUALLY_OF_VERDICTS}(?:{_END}| (?:by|after|following|per|see|as|to|because)\b)",
+            rf"{_TAKEN_BACK}{_BY_A_JUDGE}",
+            rf"{_THE}(?:{'|'.join(after_the)})",
+            rf"(?:{_THE}(?:{_VERDICT}|code) {_LATER})?(?:{_BECAME}|{_TAKEN_BACK})"
             rf" (?:(?:to|as|by|with) )?{other_codes}",
-            rf"{_LATER}(?:(?:on|after) )?{_SECOND_LOOK}(?: ?[-:;,])? (?:{_FOUND} )?{other_codes}{_END}",
-            rf"{_LATER}(?:no longer (?:valid|stands)|appeal {_LATER}upheld(?: for {_THE}supplier)?){_END}",
+            rf"(?:(?:on|after) )?{_SECOND_LOOK}(?: ?[-:;,])? (?:{_FOUND} )?{other_codes}{_END}",
+            rf"(?:no longer (?:valid|stands)|appeal {_LATER}upheld(?: for {_THE}supplier)?){_END}",
+            r"not (?:an? )?supplier(?:'s)? (?:defect|fault)\b",
+        ]
+        any_clause = [
+            rf"{_LATER}(?:{'|'.join(after_later)})",
             rf"(?:now|actually|should be|should read) {other_codes}",
-            rf"{_LATER}not (?:an? )?supplier(?:'s)? (?:defect|fault)\b",
         ]
         self._next = re.compile(rf"[\W_]*+(?:{'|'.join(next_clause)})", re.IGNORECASE)
         self._any = re.compile(rf"(?:[-:;,.(\[]| but) ?(?=\w)(?:{'|'.join(any_clause)})", re.IGNORECASE)
