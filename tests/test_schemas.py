@@ -13,7 +13,7 @@ from jsonschema import Draft202012Validator
 from recoup.board import app as board
 from recoup.core.errors import Refusal
 from recoup.core.packets.alerts import general_alert
-from recoup.core.packets.offline import OfflineDecider
+from recoup.core.step.offline import OfflineDecider
 from recoup.intake.register import read_register_file, register_record
 from recoup.kafka.catalogue import declared_topics
 from tests.deploy.asyncapi import ASYNCAPI, schema_file

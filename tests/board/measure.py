@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx2
 import orjson
 
-from recoup.core.packets.offline import OfflineDecider
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import OfflineDecider
 from tests.board.office import address
 from tests.support import clients
 from tests.support.broker import running_broker

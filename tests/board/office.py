@@ -21,8 +21,8 @@ from recoup.board.view.database import open_view
 from recoup.board.view.ingest import Record
 from recoup.board.view.rows import ref_for
 from recoup.core.packets.events import Origin, Reviewed
-from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.transaction import Transaction
 from recoup.core.store.records import unpack
 from recoup.intake.register import register_record
 from recoup.intake.reviews import read_review

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from recoup.core.packets.offline import decide_all
+from recoup.core.step.offline import decide_all
 from tests.board.office import NOW_MS, address, words
 from tests.support import schedules
 from tests.support.packets import ACTIVE, POLICY, ROOT, asked, event, line, packet

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from recoup.cli.check import command
 from recoup.cli.views import totals
 from recoup.cli.workings import show_workings
-from recoup.core.packets.offline import decide_all
+from recoup.core.step.offline import decide_all
 from recoup.intake.decoding import decode
 from tests.support.agreements import BY_LINE, PHRASE, WORKED
 from tests.support.commands import recoup

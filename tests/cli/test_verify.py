@@ -12,11 +12,11 @@ from click.testing import CliRunner
 
 from recoup.cli import check, verify
 from recoup.core.domain.first_fields import first_fields
-from recoup.core.packets.offline import OfflineDecider
 from recoup.core.packets.versions import identify
 from recoup.core.rules.answer import Circumstances, answer
 from recoup.core.rules.figure import compute_figure
 from recoup.core.rules.register import Standing
+from recoup.core.step.offline import OfflineDecider
 from recoup.core.verify.verifier import Source, Verifier
 from recoup.intake.packets import read_packet
 from tests.simulation import inputs

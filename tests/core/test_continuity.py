@@ -5,10 +5,10 @@ from itertools import count, permutations
 
 import pytest
 
-from recoup.core.packets import transaction
 from recoup.core.packets.events import Redecide
-from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step import transaction
+from recoup.core.step.transaction import Transaction
 from recoup.core.store.outbox import unsent_outputs
 from recoup.runtime.policy_file import parse_policy
 from tests.support.packets import (

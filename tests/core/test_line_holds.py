@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from recoup.core.packets.offline import decide_all
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import decide_all
 from recoup.runtime.policy_file import load_policy
 from tests.support.packets import (
     ACTIVE,

@@ -3,9 +3,10 @@ import pytest
 from recoup.core.domain.reading import Tokens
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Case, Submitted
-from recoup.core.packets.codec import pack_case, pack_event, unpack_case, unpack_event
+from recoup.core.packets.codec import pack_case, pack_event, unpack_case
 from recoup.core.packets.events import Redecide
 from recoup.core.packets.versions import Summary
+from recoup.core.step.events import unpack_event
 from recoup.core.store.paged_list import append, list_page, load_list
 from recoup.core.store.records import pack
 from recoup.core.store.state import State

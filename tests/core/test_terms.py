@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recoup.core.errors import Refusal
-from recoup.core.packets.offline import decide_all
+from recoup.core.step.offline import decide_all
 from recoup.intake.register import read_register_file
 from tests.support.office import Office
 from tests.support.packets import CASES, POLICY, asked, decide, event, line, packet, reading, terms

@@ -10,7 +10,7 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
-from recoup.core.packets.offline import decide_all
+from recoup.core.step.offline import decide_all
 from recoup.export import workbook
 from recoup.export.csv_file import write_csv
 from recoup.export.reconciliation import Reconciliation

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 from rocksdict import Options, Rdict
 
-from recoup.core.packets.codec import unpack_event
 from recoup.core.packets.events import Redecide
-from recoup.core.packets.offline import decide_all
-from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.events import unpack_event
+from recoup.core.step.offline import decide_all
+from recoup.core.step.transaction import Transaction
 from recoup.core.store.outbox import unsent_outputs
 from recoup.core.store.records import FORMAT, NewerFormat, unpack
 from recoup.core.verify.verifier import Source, Verifier

@@ -11,11 +11,11 @@ from unittest.mock import patch
 
 from recoup.core.accounts.events import Proposed
 from recoup.core.domain.reading import Tokens
-from recoup.core.packets import transaction
 from recoup.core.packets.codec import pack_event
 from recoup.core.packets.events import Origin, Redecide, Reviewed, Upheld
 from recoup.core.rules.register import RegisterRow
 from recoup.core.rules.reviews import ReviewRequest
+from recoup.core.step import transaction
 from recoup.core.store.records import FORMAT
 from recoup.kafka.identity import new_identity
 from recoup.worker.changelog import stamped

@@ -3,8 +3,8 @@
 import json
 from itertools import count
 
-from recoup.core.packets.offline import OfflineDecider
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import OfflineDecider
 from recoup.intake.reviews import VerdictInput
 from recoup.memos.planner import Planner
 from recoup.memos.records import read_decision, read_memo

@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from recoup.core.domain.memo import Response, memo_id_for, quality
 from recoup.core.domain.money import format_money
-from recoup.core.packets.offline import OfflineDecider
+from recoup.core.step.offline import OfflineDecider
 from recoup.intake.register import read_register_file
 from tests.core.test_reviews import Office
 from tests.memos.bench import Bench, claims, held

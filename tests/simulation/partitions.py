@@ -14,10 +14,11 @@ from recoup.core.accounts.publishing import gauges_of
 from recoup.core.accounts.schedule import QUIET_MS
 from recoup.core.accounts.statement import statements_of, suppliers_in, table_of
 from recoup.core.packets.case import Position
-from recoup.core.packets.codec import pack_event, unpack_event
+from recoup.core.packets.codec import pack_event
 from recoup.core.packets.decider import packet_key
 from recoup.core.packets.events import Origin
-from recoup.core.packets.transaction import Transaction
+from recoup.core.step.events import unpack_event
+from recoup.core.step.transaction import Transaction
 from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from recoup.core.store.records import unpack
 from recoup.core.store.state import State

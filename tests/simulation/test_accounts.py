@@ -9,8 +9,8 @@ from random import Random
 from unittest.mock import patch
 
 from recoup.core.accounts import schedule
-from recoup.core.packets import transaction
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step import transaction
 from recoup.core.store import paged_list
 from tests.simulation import facts
 from tests.simulation.partitions import DAY_MS, Partitions

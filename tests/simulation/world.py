@@ -6,11 +6,13 @@ from unittest.mock import patch
 
 import orjson
 
-from recoup.core.packets import claims, transaction
-from recoup.core.packets.codec import pack_event, unpack_event
+from recoup.core.packets import claims
+from recoup.core.packets.codec import pack_event
 from recoup.core.packets.events import Redecide
-from recoup.core.packets.transaction import Transaction, load_progress
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step import transaction
+from recoup.core.step.events import unpack_event
+from recoup.core.step.transaction import Transaction, load_progress
 from recoup.core.store import paged_list, state
 from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from tests.simulation import inputs, oracle

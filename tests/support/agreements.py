@@ -4,7 +4,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from recoup.core.packets.offline import decide_all
+from recoup.core.step.offline import decide_all
 from recoup.intake.register import read_register_file
 from recoup.runtime.policy_file import load_policy
 from tests.support.packets import CASES, event, line, packet, terms

@@ -1,11 +1,12 @@
 import itertools
 import json
 
-from recoup.core.packets.codec import pack_event, unpack_event
+from recoup.core.packets.codec import pack_event
 from recoup.core.packets.events import Origin, Reviewed
-from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.register import RegisterRow
 from recoup.core.rules.reviews import ReviewRequest
+from recoup.core.step.events import unpack_event
+from recoup.core.step.transaction import Transaction
 from recoup.core.store.records import unpack
 from tests.support.packets import POLICY, SUPPLIER, event
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from recoup.core.domain.reading import Proposal, Reading
 from recoup.core.packets.case import Position
-from recoup.core.packets.offline import decide_all
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import decide_all
 from recoup.intake.events import parse
 from recoup.runtime.policy_file import load_policy
 

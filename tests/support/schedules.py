@@ -8,7 +8,7 @@ from datetime import date
 import openpyxl
 import pytest
 
-from recoup.core.packets.offline import decide_all
+from recoup.core.step.offline import decide_all
 from recoup.intake.tables.options import File, Options
 from recoup.intake.tables.reader import RefusedFile, read_schedule
 from tests.support.packets import ACTIVE, POLICY, SUPPLIER, event

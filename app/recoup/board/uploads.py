@@ -11,9 +11,9 @@ import orjson
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Position, Submitted
 from recoup.core.packets.decider import packet_key
-from recoup.core.packets.offline import decide_all
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import decide_all
 from recoup.intake.events import parse
 from recoup.intake.files import Source, in_code_page, read_each, split_packets
 from recoup.intake.tables.detection import is_schedule

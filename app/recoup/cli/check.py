@@ -17,9 +17,9 @@ from recoup.core.domain.messages import Decision
 from recoup.core.domain.names import fold
 from recoup.core.errors import Refusal, SetupError
 from recoup.core.packets.case import Position, Submitted, Withdrawn
-from recoup.core.packets.offline import decide_all
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import decide_all
 from recoup.export.destination import check_destination, save
 from recoup.intake.events import parse
 from recoup.intake.files import Source

@@ -6,11 +6,11 @@ from recoup.core.domain.messages import Decision
 from recoup.core.domain.reading import Reading
 from recoup.core.domain.vocabulary import FindingClass, RegisterState
 from recoup.core.packets.case import Submitted
-from recoup.core.packets.offline import decide_all
 from recoup.core.rules.figure import compute_figure
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
 from recoup.core.rules.station import Facts, sign_of
+from recoup.core.step.offline import decide_all
 from recoup.evaluation.baseline import parse_reply
 from recoup.evaluation.cases import Answer
 from recoup.evaluation.runs import Call, Header

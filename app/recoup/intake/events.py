@@ -5,9 +5,9 @@ import hashlib
 from recoup.core.domain.packet import Withdrawal
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Position, Submitted, Withdrawn
-from recoup.core.packets.offline import OfflineDecider
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.offline import OfflineDecider
 from recoup.intake.packets import read_packet
 
 # A packet under the first size cannot expand past the second, which leaves room in a 64 MiB

@@ -15,8 +15,8 @@ from recoup.core.domain.messages import Decision
 from recoup.core.errors import SetupError
 from recoup.core.packets.codec import pack_event
 from recoup.core.packets.events import Redecide
-from recoup.core.packets.transaction import PROGRESS, Progress, Transaction
 from recoup.core.rules.policy import Policy
+from recoup.core.step.transaction import PROGRESS, Progress, Transaction
 from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from recoup.core.store.records import unpack
 from recoup.kafka.clients import open_admin, open_consumer, open_producer, unreachable

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from recoup.core.accounts.statement import NAME_KEYS, keys_read_for, names_in
 from recoup.core.errors import SetupError
-from recoup.core.packets.transaction import PROGRESS, load_progress
+from recoup.core.step.transaction import PROGRESS, load_progress
 from recoup.core.store.state import State
 from recoup.kafka.clients import open_admin
 from recoup.kafka.partitioning import partition_for

@@ -12,10 +12,10 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 from recoup.core.accounts.publishing import gauges_of
 from recoup.core.errors import Refusal, SetupError
-from recoup.core.packets.codec import unpack_event
 from recoup.core.packets.decider import Issued
-from recoup.core.packets.transaction import Commit, Transaction, load_progress
 from recoup.core.rules.policy import Policy
+from recoup.core.step.events import unpack_event
+from recoup.core.step.transaction import Commit, Transaction, load_progress
 from recoup.core.store.outbox import OUTBOX, unsent_outputs
 from recoup.core.store.state import State
 from recoup.kafka.publisher import Outgoing

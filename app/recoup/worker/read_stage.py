@@ -13,9 +13,10 @@ from aiokafka import ConsumerRecord
 from recoup.core.accounts.events import EVERY_PARTITION, AccountEvent, Proposed, addressee, events_for
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Position, Submitted, Withdrawn
-from recoup.core.packets.codec import pack_event, unpack_event
+from recoup.core.packets.codec import pack_event
 from recoup.core.packets.decider import packet_key
 from recoup.core.packets.events import Origin, Reviewed, Upheld
+from recoup.core.step.events import unpack_event
 from recoup.core.store.records import NewerFormat
 from recoup.intake.events import parse
 from recoup.intake.facts import read_fact

@@ -6,11 +6,11 @@
 
 import math
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any, TypedDict
 
 from recoup.core.accounts.books import Group
 from recoup.core.store.paged_list import list_page, load_list
+from recoup.core.store.records import pack
 from recoup.core.store.state import Key, State
 
 ANY_SUPPLIER = ""
@@ -44,7 +44,7 @@ class Schedule:
         self._state = state
         blank = _Record(today=None, head=0, tail=0, tasks={}, changed_ms={}, moved_samples={}, repricing=[])
         self._record: _Record = state.get(_KEY) or blank
-        self._stored = deepcopy(self._record)
+        self._stored = pack(self._record)
 
     @property
     def today(self) -> str | None:
@@ -128,7 +128,7 @@ class Schedule:
                 self.note_sample(supplier, tuple(group))
 
     def save(self) -> None:
-        if self._record != self._stored:
+        if pack(self._record) != self._stored:
             self._state.put(_KEY, self._record)
 
     def _push(self, task: _Task) -> None:

@@ -1,1 +1,1 @@
-"""Keeps each packet current: state and an event in, state and outputs out. Start at transaction.py."""
+"""Keeps each packet current. Start at decider.py."""

@@ -6,9 +6,9 @@ from itertools import count
 from recoup.core.packets.case import Submitted, Withdrawn
 from recoup.core.packets.decider import Issued, PacketKey, packet_key
 from recoup.core.packets.events import PacketEvent
-from recoup.core.packets.transaction import Transaction
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.transaction import Transaction
 
 
 class OfflineDecider:

@@ -15,12 +15,12 @@ from recoup.core.accounts.keeper import Keeper
 from recoup.core.domain.messages import Alert
 from recoup.core.errors import Refusal
 from recoup.core.packets.case import Submitted, Withdrawn
-from recoup.core.packets.codec import Event
 from recoup.core.packets.decider import Decider, Ignored, Issued, PacketKey
 from recoup.core.packets.events import Redecide, Reviewed, Upheld
 from recoup.core.packets.redecide_queue import RedecideQueue
 from recoup.core.rules.policy import Policy
 from recoup.core.rules.register import RegisterRow
+from recoup.core.step.events import Event
 from recoup.core.store.outbox import Output, store_outputs
 from recoup.core.store.records import FORMAT, opened, pack
 from recoup.core.store.state import Key, Lookup, State
