@@ -1,6 +1,6 @@
 """Facts in any order, with repeats, crashes and passing days, end at the answer from files.
 
-SEED=n replays one run. RUNS=n changes how many there are, of which this takes one in twenty.
+SEED=n replays one run. RUNS=n changes how many there are, of which this takes a tenth.
 """
 
 import os
@@ -16,7 +16,7 @@ from tests.simulation import facts
 from tests.simulation.partitions import DAY_MS, Partitions
 from tests.support.accounts import assert_published_as, assert_totals_are
 
-RUNS = int(os.environ.get("RUNS", "2000")) // 20
+RUNS = int(os.environ.get("RUNS", "1000")) // 10
 SITUATIONS = [
     *["crash before a commit", "crash after a commit", "moved", "deleted", "reversed", "held", "adjusted"],
     *["notice_time_barred", "conflicting_facts", "two_agreements", "missing_fact", "future_date"],

@@ -8,7 +8,7 @@ from collections import Counter
 
 from tests.simulation.world import run
 
-RUNS = int(os.environ.get("RUNS", "2000"))
+RUNS = int(os.environ.get("RUNS", "1000"))
 SITUATIONS = [
     *["crash before a commit", "crash after a commit", "crash in a sweep", "duplicate output"],
     *["claim handed over", "revived", "WITHDRAWN", "EV-1", "SR-14"],

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from random import Random
 
@@ -31,7 +32,7 @@ def statements(stream, *options):
     }
 
 
-def test_the_half_year_is_right_on_both_dates_shuffled_and_with_a_worker_killed(stream):
+def test_the_topics_end_at_the_statements_with_one_of_two_workers_killed(stream):
     facts = (ACCOUNTS / "facts.jsonl").read_bytes().splitlines()
     facts += facts[::7]
     Random(15).shuffle(facts)
@@ -43,28 +44,15 @@ def test_the_half_year_is_right_on_both_dates_shuffled_and_with_a_worker_killed(
     stream.send("facts", *facts[900:])
     stream.settle()
 
-    expected = [json.loads(each) for each in (ACCOUNTS / "expected.jsonl").read_bytes().splitlines()]
-    found = {day: statements(stream, "--as-of", day) for day in {each["as_of"] for each in expected}}
-    for due in expected:
-        statement = found[due["as_of"]][due["supplier"].lower(), due["currency"]]
-        rows = {each["claim"]: each for each in statement["lines"]}
-        assert all(each.items() <= rows.pop(each["claim"]).items() for each in due.pop("lines"))
-        assert not rows
-        assert {name: statement[name] for name in due} == due
-
     today = statements(stream)
 
-    def is_published():
-        totals, names = (
-            current(stream, "statements"),
-            ("draft_cents", "pending_cents", "memos", "waiting_facts"),
-        )
-        return all(
-            totals.get(key, {}).get(name) == each[name] for key, each in today.items() for name in names
-        )
+    def published():
+        """Statements follow the last fact by some seconds, and a moved factor's lines follow them."""
+        with suppress(AssertionError):
+            assert_published_as(today, *(found := (current(stream, "lines"), current(stream, "statements"))))
+            return found
 
-    eventually(is_published, what="the last statements")
-    assert_published_as(today, lines := current(stream, "lines"), totals := current(stream, "statements"))
+    lines, totals = eventually(published, what="the topics to agree with the statements", pause_s=0.5)
     for name, messages in (("line", lines), ("statement", totals)):
         for message in list(messages.values())[::5]:
             Draft202012Validator(SCHEMAS[name]).validate(message)

@@ -93,11 +93,8 @@ def _days_that_matter(line: AccountLine, books: Books) -> list[date]:
     if line["notice_deadline"]:
         deadline = date.fromisoformat(line["notice_deadline"])
         days += [deadline - NOTICE_WARNING, deadline + _DAY]
-    if any(question["reason"] == "future_date" for question in line["open_questions"]):
-        written = (
-            each.get(name)
-            for each in line["workings"]
-            for name in ("repair_date", "notified_date", "paid_date")
-        )
-        days += [date.fromisoformat(str(day)) - _DAY for day in written if day]
+    written = (
+        each.get(name) for each in line["workings"] for name in ("repair_date", "notified_date", "paid_date")
+    )
+    days += [date.fromisoformat(str(day)) - _DAY for day in written if day]  # one may be still to come
     return [day for day in days if day > books.days.today]
